@@ -2,11 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: book test test-full lab outputs
+.PHONY: book serve test test-full lab outputs
 
 book: $(INSTALLED)
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
-	@echo "Open file://$(CURDIR)/_build/html/index.html in a browser."
+	@echo "Open file://$(CURDIR)/_build/html/index.html in a browser. The playground needs: make serve"
+
+serve: book
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _build/html
 
 test: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ sphinx:
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
   local_extensions:
     colab: tools
+    playground: tools
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none

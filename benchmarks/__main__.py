@@ -12,9 +12,10 @@ import torch
 
 from benchmarks import files
 from benchmarks.flow import flow
+from benchmarks.site import playground
 from benchmarks.steps import step
 from benchmarks.timing import Result, alone
-from mtclib.experiments.recording import RECORDS
+from mtclib.experiments.recording import RECORDS, benchmark
 from mtclib.training.devices import pick_device
 from mtclib.training.speed import native_bfloat16
 
@@ -96,16 +97,15 @@ PARTS = {
     "files": (from_files, "Targets: waiting 0.05, 500 frames a second, growth of 12 and 1.5"),
     "cost": (cost, "A step of the small preset, against O, c and the size"),
     "tuning": (tuning, "The speed-up from each switch"),
+    "playground": (playground, "A slider's redraw in the browser. Target: 100 ms"),
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append", help="may be repeated")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--ship", action="store_true", help="replace the book's record")
+    parser.add_argument("--ship", action="store_true", help="replace these parts of the record")
     args = parser.parse_args()
-    if args.ship and args.only:
-        parser.error("The record holds one whole run, so --ship excludes --only.")
     device = pick_device(args.device)
     gpu = device.type == "cuda"
     record: dict[str, Any] = {
@@ -115,6 +115,10 @@ if __name__ == "__main__":
             "torch": torch.__version__,
         }
     }
+    if args.ship and args.only:
+        if benchmark()["hardware"] != record["hardware"]:
+            parser.error("The record is from other hardware, so replace all of it: drop --only.")
+        record = benchmark()
     for part in args.only or PARTS:
         measure, title = PARTS[part]
         print(f"\n{title}", flush=True)

@@ -94,7 +94,7 @@ def _head(centre: Points, up: Points, skin: Colour, hat: str) -> Iterator[Capsul
         yield part(-10j, -10j, 2.3, (245, 245, 245))
 
 
-def _capsules(content: Mapping[str, int], poses: NDArray[np.float64]) -> Iterator[Capsule]:
+def capsules(content: Mapping[str, int], poses: NDArray[np.float64]) -> Iterator[Capsule]:
     """The puppet's parts, from back to front."""
     skin = list(SKINS.values())[content["skin"]]
     shirt, trousers = (list(CLOTHS.values())[content[part]] for part in ("shirt", "trousers"))
@@ -129,7 +129,7 @@ def draw(content: Mapping[str, int], poses: NDArray[np.float64], size: int) -> N
     canvas = np.empty((len(poses), 3, size, size), np.float32)
     canvas[:] = np.reshape(STAGE, (3, 1, 1))
     scale, centres = size / 64, np.arange(size, dtype=np.float32) + 0.5
-    for start, end, radius, colour in _capsules(content, poses):
+    for start, end, radius, colour in capsules(content, poses):
         ends, reach = np.stack([start, end]) * scale, radius * scale + 0.5
         # Only the box that the part sweeps during the clip is touched.
         rows, columns = (

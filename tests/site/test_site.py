@@ -1,36 +1,38 @@
 """The built book, as a reader's browser shows it."""
 
-import os
-import subprocess
-import sys
+import re
 from pathlib import Path
-from urllib.parse import urlparse
+from urllib.parse import unquote, urlparse
 from urllib.request import url2pathname
 
 import nbformat
 import pytest
 
 import mtclib
+from benchmarks.site import ROOT, build, served
 
-ROOT = Path(__file__).parents[2]
 CHAPTERS = sorted(ROOT.glob("book/*.ipynb"))
-PAGES = [*CHAPTERS, ROOT / "book/index.md", *sorted(ROOT.glob("book/reference/*.md"))]
-
-
-def build(folder, **environment):
-    command = [Path(sys.executable).with_name("jupyter-book"), "build", ROOT, "-W", "-q"]
-    environment = os.environ | {"COLAB_BRANCH": ""} | environment
-    subprocess.run([*command, "--path-output", folder], env=environment, check=True)
-    return folder / "_build"
+PAGES = [*CHAPTERS, *sorted(ROOT.glob("book/**/*.md")), ROOT / "search", ROOT / "genindex"]
+PROSE = """(main) => {
+  const copy = main.cloneNode(true);
+  copy.querySelectorAll("pre, code, script, style, mjx-container").forEach((e) => e.remove());
+  return copy.textContent;
+}"""
 
 
 def html(site, source):
     return site / "html" / source.relative_to(ROOT).with_suffix(".html")
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("site"))
+def leads_somewhere(link):
+    path = Path(url2pathname(link.path))
+    anchor = f'id="{unquote(link.fragment)}"'
+    return path.exists() and (not link.fragment or anchor in path.read_text("utf-8"))
+
+
+def test_every_page_is_listed(site):
+    built = {path for path in site.glob("html/**/*.html") if "_static" not in path.parts}
+    assert built - {html(site, source) for source in PAGES} == {site / "html/index.html"}
 
 
 @pytest.mark.parametrize("width", [1280, 375])
@@ -40,18 +42,16 @@ def test_page_works_offline(site, browser, source, width):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(html(site, source).as_uri())
     page.evaluate("window.MathJax?.startup?.promise")
-    article = page.locator("article.bd-article")
+    article = page.locator("main")
 
     assert all(url.startswith(("file:", "data:")) for url in requests)
     assert article.locator(".math").count() == article.locator(".math > mjx-container").count()
     assert article.locator("mjx-merror").count() == 0
-    assert not any("$" in text for text in article.locator("p, td").all_inner_texts())
+    assert not re.findall(r".*(?:\$|\\[a-zA-Z(\[]).*", article.evaluate(PROSE))
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert article.locator("img").evaluate_all("all => all.every(i => i.naturalWidth && i.alt)")
-    for link in map(
-        urlparse, article.locator("a[href]").evaluate_all("all => all.map(a => a.href)")
-    ):
-        assert link.scheme != "file" or Path(url2pathname(link.path)).exists()
+    links = set(page.locator("a[href]").evaluate_all("all => all.map(a => a.href)"))
+    assert [u for u in links if u.startswith("file:") and not leads_somewhere(urlparse(u))] == []
 
     sliders = article.locator(".mtc-slider").all()
     assert bool(sliders) == (source in CHAPTERS)
@@ -66,10 +66,23 @@ def test_page_works_offline(site, browser, source, width):
     page.close()
 
 
-def test_only_the_published_site_has_colab_buttons(site, tmp_path):
-    published = build(
-        tmp_path, COLAB_BRANCH="colab", GITHUB_REPOSITORY="OWNER/NAME", GITHUB_SHA="abc123"
-    )
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    """Built as the Pages workflow does, but with no npm on the PATH and nothing in the cache."""
+    folder = tmp_path_factory.mktemp("published")
+    github = {"COLAB_BRANCH": "colab", "GITHUB_REPOSITORY": "OWNER/NAME", "GITHUB_SHA": "abc123"}
+    return build(folder, **github, PATH=str(folder), MTCLIB_CACHE=str(folder))
+
+
+def test_the_book_builds_without_the_playgrounds_runtime_and_says_so(published, browser):
+    with served(published) as address, browser.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{address}/html/book/playground.html")
+        page.get_by_text("built without the models").wait_for()
+        assert page.locator("#playground-recording").is_visible()
+
+
+def test_only_the_published_site_has_colab_buttons(site, published):
     for chapter in CHAPTERS:
         assert "colab.research" not in html(site, chapter).read_text("utf-8")
         assert f"/github/OWNER/NAME/blob/colab/{chapter.name}" in html(

@@ -1,0 +1,39 @@
+// Run the graphs of tools/playground/export.py, and move their codes as the sliders say.
+import * as ort from "./onnxruntime-web/ort.wasm.bundle.min.mjs";
+import { PIXELS, SIZE } from "./puppets.js";
+
+ort.env.wasm.numThreads = 1; // threads need headers that GitHub Pages does not send
+
+export async function load(name) {
+  const url = (ending) => new URL(name + ending, import.meta.url).href;
+  return {
+    encoder: await ort.InferenceSession.create(url("-encode.onnx")),
+    decoder: await ort.InferenceSession.create(url("-decode.onnx")),
+    directions: await (await fetch(url(".json"))).json(),
+  };
+}
+
+export function encode(model, source, driver) {
+  const tensor = (video) => new ort.Tensor(video, [1, video.length / 3 / PIXELS, 3, SIZE, SIZE]);
+  return model.encoder.run({ source: tensor(source), driver: tensor(driver) });
+}
+
+export async function decode(model, codes, sliders) {
+  const shift = (half, unit) =>
+    model.directions[half].reduce((sum, step, k) => sum + sliders[half][k] * step[unit], 0);
+  const content = codes.content.data.map(
+    (own, i) => own + sliders.blend * (codes.driver_content.data[i] - own) + shift("content", i),
+  );
+  const [, count, units] = codes.motion.dims;
+  const mean = new Float32Array(units);
+  codes.motion.data.forEach((value, i) => (mean[i % units] += value / count));
+  const motion = codes.motion.data.map((value, i) => {
+    const unit = i % units;
+    return mean[unit] + sliders.amount * (value - mean[unit]) + shift("motion", unit);
+  });
+  const { video } = await model.decoder.run({
+    content: new ort.Tensor(content, codes.content.dims),
+    motion: new ort.Tensor(motion, codes.motion.dims),
+  });
+  return video.data;
+}

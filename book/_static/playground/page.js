@@ -1,0 +1,125 @@
+// The playground's controls. The form in book/playground.md holds all of the state.
+import { decode, encode, load } from "./models.js";
+import { gif, picture } from "./pictures.js";
+import { FPS, draw } from "./puppets.js";
+
+const form = document.getElementById("player");
+const status = document.getElementById("playground-status");
+const controls = form.elements;
+const FACTORS = ["skin", "shirt", "trousers", "hat", "build"];
+const FIRST = {
+  source: ["tan", "red", "blue", "boater", "slim"],
+  driver: ["mint", "yellow", "green", "ears", "stout", "jump", "kick"],
+};
+
+function addMenus({ choices }) {
+  for (const [role, chosen] of Object.entries(FIRST)) {
+    chosen.forEach((value, i) => {
+      const name = [...FACTORS, "first", "then"][i];
+      const menu = Object.assign(document.createElement("select"), { name: `${role}-${name}` });
+      for (const option of choices[name] ?? choices.action) {
+        menu.add(new Option(option, option, false, option === value));
+      }
+      const label = document.createElement("label");
+      label.append(name, menu);
+      controls[role].querySelector("button").before(label);
+    });
+  }
+}
+
+function drawClips(parts) {
+  const character = (role) =>
+    Object.fromEntries(FACTORS.map((name) => [name, controls[`${role}-${name}`].value]));
+  const actions = [controls["driver-first"].value, controls["driver-then"].value];
+  return {
+    source: draw(parts, character("source"), ["march", "march"]),
+    driver: draw(parts, character("driver"), actions),
+    truth: draw(parts, character("source"), actions),
+  };
+}
+
+function readSliders() {
+  const values = (name) => [...controls[name]].map((slider) => slider.valueAsNumber);
+  return {
+    blend: controls.blend.valueAsNumber,
+    amount: controls.amount.valueAsNumber,
+    content: values("content"),
+    motion: values("motion"),
+  };
+}
+
+export async function start({ models: titles, puppets }) {
+  const models = {};
+  for (const [name, title] of Object.entries(titles)) {
+    models[name] = await load(name);
+    controls.model.add(new Option(title, name));
+  }
+  addMenus(puppets);
+
+  // Changes that arrive during a run are taken together by the next one.
+  let videos, codes, running;
+  const stale = { codes: true, swap: true };
+  async function refresh() {
+    while (stale.swap) {
+      const [model, again] = [models[controls.model.value], stale.codes];
+      stale.codes = stale.swap = false;
+      const clips = again ? drawClips(puppets) : videos;
+      if (again) codes = await encode(model, clips.source, clips.driver);
+      videos = { ...clips, swap: await decode(model, codes, readSliders()) };
+      paint();
+    }
+  }
+  function changed(inputs) {
+    stale.codes ||= inputs;
+    stale.swap = true;
+    form.ariaBusy = true;
+    running ??= refresh()
+      .catch((error) => (status.textContent = `The model failed: ${error.message}`))
+      .finally(() => ([running, form.ariaBusy] = [undefined, false]));
+  }
+  function paint() {
+    for (const canvas of form.querySelectorAll("canvas")) {
+      const image = picture([videos[canvas.dataset.video]], controls.frame.valueAsNumber);
+      canvas.getContext("2d").putImageData(image, 0, 0);
+    }
+  }
+  await refresh();
+
+  let timer;
+  function play(on) {
+    clearInterval(timer);
+    timer = on && setInterval(advance, 1000 / FPS);
+    controls.play.textContent = on ? "Pause" : "Play";
+  }
+  function advance() {
+    controls.frame.value = (controls.frame.valueAsNumber + 1) % (Number(controls.frame.max) + 1);
+    paint();
+  }
+  controls.play.onclick = () => play(!timer);
+  controls.frame.onfocus = () => play(false);
+  form.oninput = ({ target }) =>
+    target === controls.frame ? paint() : changed(target.tagName === "SELECT");
+  for (const role of Object.keys(FIRST)) {
+    controls[`random-${role}`].onclick = () => {
+      for (const menu of controls[role].querySelectorAll("select")) {
+        menu.selectedIndex = Math.floor(Math.random() * menu.length);
+      }
+      changed(true);
+    };
+  }
+  controls.undo.onclick = () => {
+    for (const slider of form.querySelectorAll("fieldset input")) slider.value = slider.defaultValue;
+    changed(false);
+  };
+  controls.save.onclick = () => {
+    const link = document.createElement("a");
+    link.href = URL.createObjectURL(gif([videos.source, videos.driver, videos.swap]));
+    link.download = "swap.gif";
+    link.click();
+  };
+
+  play(!matchMedia("(prefers-reduced-motion)").matches);
+  document.getElementById("playground-recording").hidden = true;
+  status.textContent = "";
+  form.ariaBusy = form.hidden = false;
+}

@@ -1,0 +1,173 @@
+"""The playground, operated as a reader would, against PyTorch."""
+
+import json
+import os
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from playwright.sync_api import expect
+
+import mtclib
+from benchmarks.site import served
+from mtclib.data import puppet_art as art
+from mtclib.data.puppets import Puppets
+from tools.playground import runtime
+
+SOURCE = {"skin": "brown", "shirt": "pink", "trousers": "white", "hat": "bobble", "build": "stout"}
+DRIVER = {"skin": "peach", "shirt": "blue", "trousers": "red", "hat": "bare", "build": "medium"}
+ACTIONS = {"first": "sway", "then": "wave"}
+FRAMES = """(canvas) => Array.from({ length: 30 }, (_, t) => {
+  const slider = canvas.closest("form").elements.frame;
+  slider.value = t;
+  slider.dispatchEvent(new Event("input", { bubbles: true }));
+  return String.fromCharCode(...canvas.getContext("2d").getImageData(0, 0, 64, 64).data);
+})"""
+
+
+@pytest.fixture(scope="module")
+def address(site):
+    with served(site) as address:  # below the server's root, as on GitHub Pages
+        yield f"{address}/html/book/playground.html"
+
+
+@pytest.fixture
+def live(site, browser, address):
+    """Opens the page, and afterwards checks that every request was answered by the site."""
+    if (site / "html/_static/playground/manifest.json").read_text() == "null":
+        assert not os.environ.get("CI"), "npm could not fetch the runtime"
+        pytest.skip("needs npm and a network, to fetch the runtime")
+    pages, requests = [], []
+
+    def open_page(**options):
+        pages.append(page := browser.new_page(**options))
+        page.on("request", lambda request: requests.append(request))
+        page.goto(address)
+        page.locator("#player").wait_for(timeout=90_000)
+        return page
+
+    yield open_page
+    home = address.removesuffix("book/playground.html")
+    assert [r.url for r in requests if not (r.url.startswith(home) and r.response().ok)] == []
+    for page in pages:
+        page.close()
+
+
+def shown(page, name="swap"):
+    page.locator("#player[aria-busy=false]").wait_for()
+    frames = "".join(page.locator(f"[data-video={name}]").evaluate(FRAMES)).encode("latin-1")
+    pixels = torch.frombuffer(bytearray(frames), dtype=torch.uint8).view(30, 64, 64, 4)
+    return pixels[..., :3].movedim(3, 1) / 255
+
+
+def drawn(character, actions):
+    content = {k: Puppets.content_factors[k].index(v) for k, v in character.items()}
+    poses = np.concatenate([art.pose(a, 2 * np.pi * np.arange(15) / 15) for a in actions])
+    return Puppets().render(content, poses)
+
+
+def levels(a, b):
+    return 255 * float((a - b).abs().max())
+
+
+@pytest.mark.parametrize("name", ["mtcvae-puppets", "shuffleflow-puppets"])
+def test_the_page_draws_what_pytorch_does(site, live, name):
+    page, model = live(reduced_motion="reduce"), mtclib.load(name)
+    page.select_option("[name=model]", name)
+    for role, choices in (("source", SOURCE), ("driver", DRIVER | ACTIONS)):
+        for factor, value in choices.items():
+            page.select_option(f"[name={role}-{factor}]", value)
+    source, driver = drawn(SOURCE, ["march"] * 2), drawn(DRIVER, ACTIONS.values())
+    swap = model.reenact(source, driver)
+    assert levels(shown(page, "driver"), driver) < 1.01
+    assert levels(shown(page, "truth"), drawn(SOURCE, ACTIONS.values())) < 1.01
+    assert levels(shown(page), swap) <= 2
+
+    for slider, key in (("blend", "PageUp"), ("amount", "PageDown")):  # a tenth of the range
+        page.locator(f"[name={slider}]").press(key)
+    page.locator("[name=content]").nth(1).press("End")
+    page.locator("[name=motion]").nth(2).press("ArrowLeft")
+    steps = json.loads((site / f"html/_static/playground/{name}.json").read_text())
+    steps = {half: torch.tensor(rows) for half, rows in steps.items()}
+    still, moving = model.encode(source[None, : model.source_frames]), model.encode(driver[None])
+    content = still.content.lerp(moving.content, 0.1) + 3 * steps["content"][1]
+    motion = moving.motion.mean(1, True).lerp(moving.motion, 0.8) - 0.1 * steps["motion"][2]
+    moved = model.decode(replace(moving, content=content, motion=motion))[0]
+    assert levels(shown(page), moved) <= 2 and levels(moved, swap) > 50
+
+    page.get_by_role("button", name="Reset").press("Enter")
+    assert levels(shown(page), swap) <= 2
+
+
+def test_on_a_phone_it_plays_pauses_and_saves(live, tmp_path):
+    page = live(viewport={"width": 375, "height": 667}, has_touch=True, is_mobile=True)
+    frame, canvas = page.locator("[name=frame]"), page.locator("[data-video=swap]")
+    expect(page.locator("#playground-recording")).to_be_hidden()
+    expect(frame).not_to_have_value(frame.input_value())
+    page.get_by_role("button", name="Pause").tap()
+    paused = frame.input_value()
+    page.wait_for_timeout(300)
+    assert frame.input_value() == paused
+
+    before = shown(page, "driver")
+    page.get_by_role("button", name="Pick a driver").tap()
+    assert levels(shown(page, "driver"), before) > 0
+    expect(canvas).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save").tap()
+    download.value.save_as(tmp_path / "swap.gif")
+    saved = torch.from_numpy(mtclib.read_video(tmp_path / "swap.gif")).movedim(3, 1) / 255
+    assert saved.shape == (30, 3, 128, 384)
+    assert (saved[..., ::2, 256::2] - shown(page)).abs().mean() < 0.01
+
+
+def test_the_tab_key_reaches_every_control(live):
+    page = live()
+    controls = page.locator("#player :is(select, input, button)").all()
+    controls[0].focus()
+    for control in controls:
+        expect(control).to_be_focused()
+        expect(control).not_to_have_accessible_name("")
+        page.keyboard.press("Tab")
+    assert len(controls) == 27
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"),
+    [("file", "make serve"), ("scripts", "JavaScript"), ("download", "This is a recording")],
+)
+def test_a_recording_stands_in(site, browser, address, trouble, reason):
+    with browser.new_context(java_script_enabled=trouble != "scripts") as context:
+        page = context.new_page()
+        page.route("**/*.wasm", lambda route: route.abort())
+        page.goto((site / "html/book/playground.html").as_uri() if trouble == "file" else address)
+        status = page.locator("#playground-status")
+        if trouble == "download":
+            expect(status).to_have_text(re.compile("could not start|built without"))
+        assert reason in status.inner_text()
+        assert page.locator("#playground-recording").is_visible()
+        assert page.locator("#player").is_hidden()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for npm is a shell script")
+@pytest.mark.parametrize(
+    ("npm", "cause"),
+    [
+        (None, "Install Node.js"),
+        ("echo no network >&2; exit 1", "no network"),
+        ("echo other > onnxruntime-web-1.31.1.tgz", "checksum"),
+    ],
+)
+def test_a_runtime_that_cannot_be_had_is_explained(tmp_path, monkeypatch, npm, cause):
+    monkeypatch.setenv("MTCLIB_CACHE", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if npm:
+        (tmp_path / "npm").write_text(f"#!/bin/sh\n{npm}\n")
+        (tmp_path / "npm").chmod(0o755)
+    with pytest.raises(runtime.MissingRuntimeError, match=cause):
+        runtime.fetch(tmp_path)
+    assert not list(tmp_path.rglob("*.tgz"))

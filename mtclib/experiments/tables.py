@@ -105,36 +105,22 @@ def _ablation(title: str, rows: dict[str, Row], paper: tuple[str, ...] = _SIX) -
     return Table(title, "codes", rows, _CODES, ("puppets",), paper)
 
 
+def _tuning(data: str, models: dict[str, dict[str, dict[str, Any]]]) -> Table:
+    rows = {
+        f"{TITLES[model]}, {label}": Row(f"{model}-{label.replace(' ', '-')}", model, settings)
+        for model, trials in models.items()
+        for label, settings in trials.items()
+    }
+    title = f"The baselines' trials on {data}, on the val split"
+    return Table(title, "trial", rows, _SWAPS, (data,), ())
+
+
 TABLES = {
     "leaderboard": Table(
         "All seven models", "swaps", _rows(*TITLES, seeds=THRICE), _SWAPS, _BOARD, _BOARD
     ),
-    "tuning": Table(
-        "The baselines' trials, on the val split",
-        "trial",
-        {
-            f"{TITLES[model]}, {label}": Row(f"{model}-{label.replace(' ', '-')}", model, settings)
-            for model, trials in TRIALS.items()
-            for label, settings in trials.items()
-        },
-        _SWAPS,
-        ("puppets",),
-        (),
-    ),
-    **{
-        f"tuning-{data}": Table(
-            f"DSVAE's trials on {data}, on the val split",
-            "trial",
-            {
-                label: Row(f"dsvae-{label.replace(' ', '-')}", "dsvae", s)
-                for label, s in trials.items()
-            },
-            _SWAPS,
-            (data,),
-            (),
-        )
-        for data, trials in ELSEWHERE.items()
-    },
+    "tuning": _tuning("puppets", TRIALS),
+    **{f"tuning-{data}": _tuning(data, trials) for data, trials in ELSEWHERE.items()},
     "mtcvae-1": Table("Table I: content against motion", "codes", _FIVE, _CODES, _SIX, _SIX),
     "mtcvae-2": Table("Table II: all factors", "codes", _FIVE, ("all/*",), _MANY, _MANY),
     "mtcvae-3": Table("Table III: probes of both halves", "codes", _FIVE, _PROBES, _SIX, _SIX),

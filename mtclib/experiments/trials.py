@@ -89,30 +89,49 @@ TRIALS = {
     ),
 }
 
-# On the flow paper's data the puppets' winner may not do. DSVAE stands for its two descendants.
+# On other data the puppets' winner may not do. DSVAE stands for its two descendants.
 _SHAPES = _SEQUENTIAL | {"networks": "glimpse", "window": 16, "content_size": 8, "motion_size": 4}
 _SPRITES = _SEQUENTIAL | {"networks": "paint", "motion_size": 12}
+_UNFED = {"beta": 1e-5, "window": 8, "batch": 4}
 _CHEAP = {"size": 64, "beta_content": 0.25, "beta_motion": 0.5}
+
+
+def _prices(key: str, *values: float, **settings: Any) -> dict[str, dict[str, Any]]:
+    return {f"price {value:g}": settings | {key: value} for value in values}
+
+
 ELSEWHERE = {
-    "c-dsprites": _trials(
-        _SHAPES,
-        {
-            "glimpse": {},
-            "paint": {"networks": "paint"},
-            "cheap motion": {"beta_motion": 1.0},
-            "glimpse at 64": {"size": 64},
-            "paint at 64": {"size": 64, "networks": "paint"},
-            "cheap at 64": _CHEAP,
-            "factorised at 64": _CHEAP | {"posterior": "factorised"},
-        },
-    ),
-    "sprites": _trials(
-        _SPRITES,
-        {
-            "paint": {},
-            "dear content": {"beta_content": 5.0, "beta_motion": 2.0},
-            "both cheaper": {"beta_content": 1.5, "beta_motion": 0.6},
-            "compact": {"networks": "compact", "beta_content": 5.0, "beta_motion": 2.0},
-        },
-    ),
+    "c-dsprites": {
+        "dsvae": _trials(
+            _SHAPES,
+            {
+                "glimpse": {},
+                "paint": {"networks": "paint"},
+                "cheap motion": {"beta_motion": 1.0},
+                "glimpse at 64": {"size": 64},
+                "paint at 64": {"size": 64, "networks": "paint"},
+                "cheap at 64": _CHEAP,
+                "factorised at 64": _CHEAP | {"posterior": "factorised"},
+            },
+        ),
+        "svglp": _prices("beta", 1e-4, 1e-5),
+        "tcvae": _prices("kl_weight", 0.4, 0.08, size=64, networks="glimpse"),
+    },
+    "sprites": {
+        "dsvae": _trials(
+            _SPRITES,
+            {
+                "paint": {},
+                "dear content": {"beta_content": 5.0, "beta_motion": 2.0},
+                "both cheaper": {"beta_content": 1.5, "beta_motion": 0.6},
+                "compact": {"networks": "compact", "beta_content": 5.0, "beta_motion": 2.0},
+            },
+        ),
+    },
+    "lpc": {"tcvae": _prices("kl_weight", 0.5, 0.2)},
+    "moving-mnist": {
+        "svglp": _trials(_UNFED, {"price 1e-05": {}, "16 frames": {"window": 16, "batch": 2}}),
+        "tcvae": _prices("kl_weight", 0.1, 0.02),
+    },
+    "dsprites": {"svglp": _prices("beta", 1e-5), "tcvae": _prices("kl_weight", 0.1, 0.02)},
 }

@@ -1,8 +1,8 @@
 """The β-TCVAE (Chen et al., 2018) on chunks of video, as in MTC-VAE's comparison. Chapter 11.
 
-It has one code, and asks only that its units be independent. We call a unit content if it varies
-more between videos than within them. Both halves of ``Codes`` have all the units, with zeros in
-place of the other half's.
+It has one code, and asks only that its units be independent. We call a unit content if little of
+its variance lies within videos. Both halves of ``Codes`` have all the units, with zeros in place of
+the other half's.
 """
 
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ class TCVAESettings(Settings):
 
     chunk: int = 5
     window: int = 10  # two chunks are taken from it, to see which units change
+    content_share: float = 0.5  # the most of a content unit's variance that is within videos
     units: int = 21
     beta: float = 5.0
     annealing: float = 0.1  # the share of training in which the units' own KL fades in
@@ -41,8 +42,10 @@ class TCVAESettings(Settings):
         for name in ("chunk", "units"):
             check_count(name, getattr(self, name))
         check_count("window", self.window, least=self.chunk + 1)
-        for name in ("beta", "annealing", "kl_weight", "narrow"):
+        for name in ("beta", "annealing", "kl_weight", "narrow", "content_share"):
             check_number(name, getattr(self, name))
+        if not 0 < self.content_share < 1:
+            raise ValueError(f"content_share must be between 0 and 1, not {self.content_share}.")
         check_choice("networks", self.networks, ("conv3d", "compact", "paint", "glimpse"))
 
 
@@ -118,8 +121,8 @@ class TCVAE(Model):
 
     @property
     def is_content(self) -> Tensor:
-        """Which units have less than half of their variance within videos."""
-        return self.variances[0] < self.variances[1] / 2
+        """Which units have less than ``content_share`` of their variance within videos."""
+        return self.variances[0] < self.settings.content_share * self.variances[1]
 
     def posterior(self, chunks: Tensor) -> Gaussian:
         """``q(z | x)`` for chunks ``(N, c, 3, H, W)``."""

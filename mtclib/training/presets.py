@@ -152,7 +152,8 @@ PRESETS: dict[str, dict[str, dict[str, dict[str, Any]]]] = {
         "small": {
             "default": _FRAMEWISE
             | {"networks": "compact", "motion_from": "posterior", "feedback": False}
-            | {"window": 8, "steps": 8600}
+            | {"window": 8, "steps": 8600},
+            "moving-mnist": {"window": 16, "batch": 2, "beta": 1e-5},
         },
         "paper": {"default": _ON_A_GPU | {"learning_rate": 2e-3, "batch": 100, "steps": 180_000}},
     },
@@ -160,8 +161,11 @@ PRESETS: dict[str, dict[str, dict[str, dict[str, Any]]]] = {
         "small": {
             "default": _BASELINE
             | {"chunk": 3, "window": 16, "beta": 10.0, "kl_weight": 2.0, "narrow": 6.0}
-            | {"batch": 32, "steps": 4300},
-            "puppets": {"window": 40},
+            | {"content_share": 0.1, "batch": 32, "steps": 4300},
+            "puppets": {"window": 40, "content_share": 0.5},
+            **{data: {"kl_weight": 0.8} for data in ("sprites", "lpc")},
+            **{data: {"kl_weight": 0.4} for data in ("dsprites", "moving-mnist")},
+            **{f"{k}-dsprites": {"networks": "glimpse", "kl_weight": 0.4} for k in "sc"},
         },
         "paper": {
             "default": _ON_A_GPU | {"batch": 128, "steps": 70_000},

@@ -138,6 +138,19 @@ def test_tcvae_calls_a_unit_content_if_it_holds_still_within_videos():
     assert not model.encode(videos).content[:, 0].any()
 
 
+@pytest.mark.parametrize(("share", "content"), [(0.5, [1, 1, 0]), (0.1, [1, 0, 0])])
+def test_tcvaes_share_decides_a_slow_unit(share, content):
+    model = mtclib.TCVAE(size=32, networks="compact", units=3, content_share=share)
+    model.variances.copy_(torch.tensor([[0.02, 0.3, 1.8], [2, 2, 2]]))
+    assert model.is_content.tolist() == content
+
+
+@pytest.mark.parametrize("share", [0, 1, "half"])
+def test_tcvae_refuses_a_share_that_leaves_a_half_empty(share):
+    with pytest.raises(ValueError, match="content_share"):
+        mtclib.TCVAE(size=32, content_share=share)
+
+
 @pytest.mark.parametrize("frames", [2, 5, 7, 10])
 def test_tcvae_puts_every_frame_back_in_its_place(frames):
     model = mtclib.TCVAE(size=32, networks="compact", units=5)

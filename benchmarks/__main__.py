@@ -108,22 +108,18 @@ if __name__ == "__main__":
     args = parser.parse_args()
     device = pick_device(args.device)
     gpu = device.type == "cuda"
-    record: dict[str, Any] = {
-        "hardware": {
-            "device": torch.cuda.get_device_name(device) if gpu else f"{platform.machine()} CPU",
-            "bfloat16": native_bfloat16(device),
-            "torch": torch.__version__,
-        }
+    hardware = {
+        "device": torch.cuda.get_device_name(device) if gpu else f"{platform.machine()} CPU",
+        "bfloat16": native_bfloat16(device),
+        "torch": torch.__version__,
     }
-    if args.ship and args.only:
-        if benchmark()["hardware"] != record["hardware"]:
-            parser.error("The record is from other hardware, so replace all of it: drop --only.")
-        record = benchmark()
+    record = benchmark()
     for part in args.only or PARTS:
         measure, title = PARTS[part]
         print(f"\n{title}", flush=True)
         rows = measure(str(device)).items()
         record[part] = {name: {k: float(f"{v:.4g}") for k, v in row.items()} for name, row in rows}
+        record["hardware"][part] = hardware
         for name, row in record[part].items():
             print(f"  {name:<26}", "  ".join(f"{key} {value:g}" for key, value in row.items()))
     if args.ship:

@@ -104,7 +104,7 @@ def record(name: str) -> dict[str, Any]:
 
 
 def benchmark() -> dict[str, Any]:
-    """The recorded run of ``python -m benchmarks``."""
+    """The recorded parts of ``python -m benchmarks``, and the ``hardware`` of each."""
     return dict(json.loads((RECORDS / "benchmark.json").read_text("utf-8")))
 
 

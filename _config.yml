@@ -25,5 +25,7 @@ sphinx:
     # Serve nothing from a CDN, and prefer a slider's HTML form to its widget.
     nb_ipywidgets_js: {}
     nb_mime_priority_overrides: [[html, text/html, 5]]
+    nb_code_prompt_show: Check the solution in code
+    nb_code_prompt_hide: Hide the code
     nb_merge_streams: true
     nb_render_markdown_format: myst

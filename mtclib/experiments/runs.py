@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mtclib.models import MODELS
+from mtclib.experiments.tables import TITLES
 from mtclib.models.base import Model
 
 
@@ -62,7 +62,7 @@ ZOO = {
 }
 
 SHIPPED = {
-    **{f"{model}-puppets": Experiment("puppets", model=model) for model in MODELS},
+    **{f"{model}-puppets": Experiment("puppets", model=model) for model in TITLES},
     "mtcvae-sprites": Experiment("sprites"),
     **{
         f"shuffleflow-{data}": Experiment(data, model="shuffleflow")

@@ -1,0 +1,62 @@
+"""Imports point one way."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+import mtclib
+
+ROOT = Path(mtclib.__file__).parent
+LAYERS = [
+    {"__init__", "__main__"},
+    {"cli"},
+    {"experiments"},
+    {"evaluation", "reenactment", "export"},
+    {"training"},
+    {"viz"},
+    {"models", "data"},
+    {"nn"},
+    {"video", "metrics", "theory"},
+    {"checks", "files", "imports"},
+]
+DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
+
+
+def imported(path):
+    """The package's modules that a file imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in FILES)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from {name if name in FILES else node.module for name in names} & FILES.keys()
+
+
+FILES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+    if path != ROOT / "__init__.py"  # it only names the public interface
+}
+GRAPH = {name: set(imported(path)) for name, path in FILES.items()}
+
+
+def others(part):
+    own = (GRAPH[name] for name in GRAPH if name.split(".")[1] == part)
+    return {name.split(".")[1] for names in own for name in names} - {part}
+
+
+@pytest.mark.parametrize("part", sorted({name.split(".")[1] for name in FILES}))
+def test_a_part_imports_only_from_lower_layers(part):
+    assert {other for other in others(part) if DEPTH[other] <= DEPTH[part]} == set()
+
+
+@pytest.mark.parametrize("part", ["metrics", "theory"])
+def test_the_mathematics_stands_alone(part):
+    assert others(part) == set()
+
+
+def test_no_modules_import_each_other():
+    assert set(TopologicalSorter(GRAPH).static_order()) == set(FILES)  # it raises on a cycle

@@ -1,4 +1,6 @@
 import hashlib
+import runpy
+from pathlib import Path
 
 import pytest
 import requests
@@ -93,6 +95,16 @@ def test_checksums_match_the_public_files():
         collection = next(c for c in download.ORIGINS if path.startswith(c))
         file = download.public_file(collection, path.removeprefix(f"{collection}/"))
         assert hashlib.sha256(file.read_bytes()).hexdigest() == checksum
+
+
+def test_a_fetched_folder_serves_every_public_set(tmp_path, monkeypatch):
+    for collection in download.ORIGINS:  # skips the test if they cannot be had
+        download.public_file(collection, download.public_names(collection)[0])
+    monkeypatch.setattr("sys.argv", ["fetch_data.py", str(tmp_path)])
+    runpy.run_path(Path(__file__).parents[2] / "tools/fetch_data.py")
+    for name in ("sprites", "lpc", "moving-mnist", "weizmann"):
+        assert dataset(name, root=tmp_path)[0].video.any()
+    assert len(list(tmp_path.glob("grid/*.mpg"))) == 10
 
 
 def test_no_network_names_the_way_out(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ class Row:
         recorded: Runs of earlier chapters that stand for it on the table's first data set.
         pairs: Fewer swaps, for a slow model.
         price: Scales the ``small`` preset's ``beta_motion``. A motion code serves c frames and is
-            used O times, so its price keeps step with both.
+            used once with each content, so its price keeps step with both.
     """
 
     name: str
@@ -68,7 +68,8 @@ def _rows(*models: str, **options: Any) -> dict[str, Row]:
 
 
 def _changed(name: str, **settings: Any) -> Row:
-    price = settings.get("chunk", 5) / 5 * settings.get("order", 2) / 2
+    uses = settings.get("contents") or settings.get("order", 2)
+    price = settings.get("chunk", 5) / 5 * uses / 2
     return Row(f"mtcvae-{name}", "mtcvae", settings, like=MTCVAE, price=price)
 
 

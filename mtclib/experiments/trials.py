@@ -92,6 +92,7 @@ TRIALS = {
 # On other data the puppets' winner may not do. DSVAE stands for its two descendants.
 _SHAPES = _SEQUENTIAL | {"networks": "glimpse", "window": 16, "content_size": 8, "motion_size": 4}
 _SPRITES = _SEQUENTIAL | {"networks": "paint", "motion_size": 12}
+_LATE = {"size": 64, "steps": 4000, "beta_content": 20.0, "beta_motion": 8.0}  # leaks come late
 _UNFED = {"beta": 1e-5, "window": 8, "batch": 4}
 _CHEAP = {"size": 64, "beta_content": 0.25, "beta_motion": 0.5}
 
@@ -125,6 +126,8 @@ ELSEWHERE = {
                 "dear content": {"beta_content": 5.0, "beta_motion": 2.0},
                 "both cheaper": {"beta_content": 1.5, "beta_motion": 0.6},
                 "compact": {"networks": "compact", "beta_content": 5.0, "beta_motion": 2.0},
+                "both dear at 64": _LATE,
+                "narrow motion at 64": _LATE | {"motion_size": 4},
             },
         ),
     },

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mtclib.models.base import Codes, Model
     from mtclib.models.cdsvae import CDSVAE
     from mtclib.models.dsvae import DSVAE
+    from mtclib.models.marionette import Marionette
     from mtclib.models.mtcvae import MTCVAE
     from mtclib.models.shuffleflow import ShuffleFlow
     from mtclib.models.spyl import SPYL
@@ -34,6 +35,7 @@ __all__ = [
     "TCVAE",
     "Clip",
     "Codes",
+    "Marionette",
     "Model",
     "ShuffleFlow",
     "dataset",
@@ -55,6 +57,7 @@ _MODULES = {
     "MTCVAE": "models.mtcvae",
     "Clip": "data.clips",
     "Codes": "models.base",
+    "Marionette": "models.marionette",
     "Model": "models.base",
     "ShuffleFlow": "models.shuffleflow",
     "dataset": "data",

@@ -3,6 +3,7 @@
 from mtclib.models.base import Model
 from mtclib.models.cdsvae import CDSVAE
 from mtclib.models.dsvae import DSVAE
+from mtclib.models.marionette import Marionette
 from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
 from mtclib.models.spyl import SPYL
@@ -17,4 +18,5 @@ MODELS: dict[str, type[Model]] = {
     "spyl": SPYL,
     "svglp": SVGLP,
     "tcvae": TCVAE,
+    "marionette": Marionette,
 }

@@ -63,6 +63,7 @@ class Stage:
             cut into windows in place of the frames. A row may depend on its frame and the next.
         start: Is shown one large batch before the stage's first step, to set weights from data.
         window: Frames in one example, if not the model's own number.
+        scattered: Take an example's frames from anywhere in its clip, in any order.
         networks: The parts that may run in bfloat16, or be compiled. The rest stays float32.
     """
 
@@ -74,6 +75,7 @@ class Stage:
     prepare: Callable[[Tensor], Tensor] | None = None
     start: Callable[[Tensor], None] | None = None
     window: int | None = None
+    scattered: bool = False
     networks: Sequence[nn.Module] = ()
 
 

@@ -9,29 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mtclib.nn.blocks import halve, mlp, narrow, rectified
 from mtclib.nn.gaussian import Gaussian
 
-NARROW = -6.0  # log-variance at the start: the decoder learns to use a code that is not yet noise
 FEATURES = 64  # that the content encoder reads from colours, and from shapes
 WIDTH = 96  # features from which the decoder draws each patch
-
-
-def _relu(layer: nn.Linear | nn.Conv2d) -> nn.Sequential:
-    nn.init.kaiming_normal_(layer.weight)
-    return nn.Sequential(layer, nn.ReLU())
-
-
-def _halve(inputs: int, outputs: int) -> nn.Sequential:
-    return _relu(nn.Conv2d(inputs, outputs, 4, 2, 1))
-
-
-def _mlp(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(_relu(nn.Linear(inputs, 128)), nn.Linear(128, outputs))
-
-
-def _gaussian(output: Tensor) -> Gaussian:
-    mean, log_variance = output.chunk(2, -1)
-    return Gaussian(mean, log_variance + NARROW)
 
 
 def _times(count: int, like: Tensor) -> Tensor:
@@ -71,7 +53,7 @@ class Shapes(nn.Module):
         self.patches = nn.Conv2d(3 * frames, 32, 4, 4)
         nn.init.kaiming_normal_(self.patches.weight)
         top = nn.Linear(32 * (size // 16) ** 2, FEATURES)
-        self.layers = nn.Sequential(nn.ReLU(), _halve(32, 32), _halve(32, 32), nn.Flatten(), top)
+        self.layers = nn.Sequential(nn.ReLU(), halve(32, 32), halve(32, 32), nn.Flatten(), top)
 
     def forward(self, chunks: Tensor) -> Tensor:
         # Amplify each colour's difference from grey; doing it to the kernel costs less.
@@ -90,11 +72,11 @@ class ContentEncoder(nn.Module):
         self.readers = nn.ModuleList(
             [Colours()] if colours_only else [Colours(), Shapes(frames, size)]
         )
-        self.top = _mlp(FEATURES * len(self.readers), 2 * units)
+        self.top = mlp(FEATURES * len(self.readers), 2 * units)
 
     def forward(self, chunks: Tensor) -> Gaussian:
         features = [F.layer_norm(read(chunks), (FEATURES,)) for read in self.readers]
-        return _gaussian(self.top(torch.cat(features, 1)))
+        return narrow(self.top(torch.cat(features, 1)))
 
 
 class PoseEncoder(nn.Module):
@@ -105,16 +87,14 @@ class PoseEncoder(nn.Module):
 
     def __init__(self, fields: int, side: int, units: int) -> None:
         super().__init__()
-        top = _mlp(64 * (side // 8) ** 2, units if fields > 1 else 2 * units)
-        self.layers = nn.Sequential(
-            _halve(3, 16), _halve(16, 32), _halve(32, 64), nn.Flatten(), top
-        )
+        top = mlp(64 * (side // 8) ** 2, units if fields > 1 else 2 * units)
+        self.layers = nn.Sequential(halve(3, 16), halve(16, 32), halve(32, 64), nn.Flatten(), top)
 
     def forward(self, flow: Tensor) -> Gaussian:
         speed = flow.square().sum(2, keepdim=True).sqrt()
         fields = torch.cat([flow, speed], 2).clamp(-4, 4).flatten(0, 1)
         output = self.layers(fields.contiguous(memory_format=torch.channels_last))
-        poses, log_variance = _gaussian(output.unflatten(0, flow.shape[:2]))  # (N, F, units / 2)
+        poses, log_variance = narrow(output.unflatten(0, flow.shape[:2]))  # (N, F, units / 2)
         if flow.shape[1] == 1:
             return Gaussian(poses[:, 0], log_variance[:, 0])
         times = _times(flow.shape[1], flow)
@@ -136,12 +116,12 @@ class PaintDecoder(nn.Module):
         nn.init.normal_(self.waves.weight, std=self.waves.in_features**-0.5)
         nn.init.uniform_(self.waves.bias, -torch.pi / 2, torch.pi / 2)
         self.sketch = nn.Sequential(
-            _relu(nn.Linear(128, 128)), _relu(nn.Linear(128, 32 * self.side**2))
+            rectified(nn.Linear(128, 128)), rectified(nn.Linear(128, 32 * self.side**2))
         )
         self.refine = nn.ConvTranspose2d(32, WIDTH, 4, 2, 1)
         nn.init.normal_(self.refine.weight, std=1 / 8)
         self.draw = nn.Linear(WIDTH, maps * 16)  # a 4 by 4 patch of every map
-        self.palette = _mlp(content, 3 * maps)
+        self.palette = mlp(content, 3 * maps)
         with torch.no_grad():  # patches start flat, and map 0 as a dark background
             self.draw.weight.copy_(self.draw.weight[::16].repeat_interleave(16, 0))
             self.draw.bias.zero_()[:16] = -3

@@ -70,7 +70,7 @@ def steps(
                 clips = team.share(windows.pick(settings.batch))
                 if team.rank:  # the processes agree on the clips, but not on the noise
                     reseed(seed, run.step, team.rank)
-                batch = windows.cut(clips, stage.window)
+                batch = windows.cut(clips, stage.window, stage.scattered)
                 run.model.zero_grad()
                 terms = team.mean(backward(shared, batch, done / length))
                 if not math.isfinite(terms["loss"]):

@@ -35,7 +35,8 @@ _GLIMPSED = {"networks": "glimpse", "batch": 4, "content_size": 8, "motion_size"
 _GLIMPSED |= {"beta_content": 0.25, "beta_motion": 0.5}
 _SEQUENTIAL_DATA: dict[str, dict[str, Any]] = {
     "puppets": {"beta_motion": 60.0},
-    **dict.fromkeys(("sprites", "lpc"), _FACING),
+    "lpc": _FACING,
+    "sprites": _FACING | {"motion_size": 4, "beta_content": 20.0, "beta_motion": 8.0},
     **dict.fromkeys(("s-dsprites", "c-dsprites"), _GLIMPSED),
     **{data: {"content_size": 16, "motion_size": 6} for data in ("dsprites", "moving-mnist")},
 }
@@ -172,6 +173,25 @@ PRESETS: dict[str, dict[str, dict[str, dict[str, Any]]]] = {
             "dsprites": {"beta": 1.0, "units": 16},
             "moving-mnist": {"beta": 1.0, "units": 12},
             "3dshapes": {"units": 18},
+        },
+    },
+    "marionette": {
+        "small": {
+            "default": {"optimiser": "muon", "learning_rate": 5e-3, "batch": 8, "steps": 9000},
+            "sprites": {
+                "window": 8,
+                "targets": 2,
+                "colours_only": True,
+                "cutouts": 16,
+                "motion_price": 0.02,
+                "content_price": 0.004,
+                "batch": 16,
+            },
+        },
+        "paper": {  # it has no paper: this is the same model, sized for a GPU
+            "default": _ON_A_GPU
+            | {"cutouts": 32, "width": 256, "motion_size": 12}
+            | {"optimiser": "muon", "learning_rate": 3e-3, "batch": 32, "steps": 50_000}
         },
     },
 }

@@ -53,8 +53,8 @@ class Windows:
         order = torch.randperm(len(self.data))[:batch].tolist()
         return [order[i % len(order)] for i in range(batch)]
 
-    def cut(self, indices: list[int], length: int | None = None) -> Tensor:
-        """One window from each of these clips, at a uniform start."""
+    def cut(self, indices: list[int], length: int | None = None, scattered: bool = False) -> Tensor:
+        """One window from each of these clips: at a uniform start, or ``scattered`` over it."""
         length, windows = length or self.model.window, []
         for index in indices:
             seed = None
@@ -63,7 +63,10 @@ class Windows:
             clip = self._clip(index, seed)
             frames = len(clip)
             start = int(torch.randint(frames - length + 1 if frames >= length else frames, ()))
-            if frames >= length:
+            if scattered:
+                rows = torch.randperm(frames)[torch.arange(length) % frames].tolist()
+                windows.append(torch.cat([clip[i : i + 1] for i in rows]).to(self.device))
+            elif frames >= length:
                 windows.append(clip[start : start + length].to(self.device))
             else:  # it loops
                 windows.append(clip[:][(start + torch.arange(length)) % frames].to(self.device))

@@ -1,0 +1,157 @@
+"""The marionette: this book's own model.
+
+Shapes use B videos of T frames.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mtclib.checks import check_count, check_flag, check_number
+from mtclib.models.base import Codes, Model, Settings, Stage
+from mtclib.nn.compact import ContentEncoder
+from mtclib.nn.cutouts import CutoutDecoder, FramePose
+from mtclib.nn.gaussian import Gaussian
+from mtclib.nn.priors import FlowPrior, LSTMPrior
+
+RISE = 4.0  # the motion's price grows by this factor: a dear code would never come into use
+PRIOR_SHARE = 0.1  # of the steps
+
+
+@dataclass(frozen=True)
+class MarionetteSettings(Settings):
+    """The reference page on settings describes each one."""
+
+    window: int = 16
+    targets: int = 4
+    content_size: int = 32
+    motion_size: int = 6
+    content_price: float = 0.001
+    motion_price: float = 0.08
+    cutouts: int = 12
+    width: int = 64
+    colours_only: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("targets", "motion_size", "width"):
+            check_count(name, getattr(self, name))
+        for name in ("window", "content_size", "cutouts"):
+            check_count(name, getattr(self, name), least=2)
+        for name in ("content_price", "motion_price"):
+            check_number(name, getattr(self, name))
+        check_flag("colours_only", self.colours_only)
+
+
+class Marionette(Model):
+    """Draws each frame from its own pose and another frame's content, as coloured cut-outs.
+
+    Example:
+        >>> model = Marionette(size=32, window=4)
+        >>> list(model(torch.rand(2, model.window, 3, 32, 32)))
+        ['reconstruction', 'kl_content', 'kl_motion', 'content_prior', 'motion_prior']
+    """
+
+    name = "marionette"
+    Settings = MarionetteSettings
+    settings: MarionetteSettings
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        s = self.settings
+        self.window = self.source_frames = s.window
+        self.stride, self.code_sizes = 1, (s.content_size, s.motion_size)
+        self.content_encoder = ContentEncoder(1, s.size, s.content_size, s.colours_only)
+        self.motion_encoder = FramePose(s.size, s.motion_size)
+        self.decoder = CutoutDecoder(s.size, *self.code_sizes, s.cutouts, s.width)
+        self.content_prior = FlowPrior(s.content_size, 2, 64)
+        self.motion_prior = LSTMPrior(s.motion_size, 64)
+
+    # Training.
+
+    def forward(self, windows: Tensor) -> dict[str, Tensor]:
+        """The terms of both stages. No gradient goes from the priors to the encoders."""
+        return self.picture_terms(windows) | self.prior_terms(self.packed(windows).detach())
+
+    def picture_terms(self, frames: Tensor) -> dict[str, Tensor]:
+        """The first frame of each example gives its content to the others."""
+        q_z, targets = self.content_encoder(frames[:, :1]), frames[:, 1:]
+        q_w = self.motion_encoder(targets.flatten(0, 1))
+        drawn = self.decoder(q_z.sample(), q_w.sample().unflatten(0, targets.shape[:2]))
+        return {
+            "reconstruction": F.mse_loss(drawn, targets).log(),
+            "kl_content": q_z.kl().mean(),
+            "kl_motion": q_w.kl().mean(),
+        }
+
+    def prior_terms(self, packed: Tensor) -> dict[str, Tensor]:
+        """Fit the priors to the finished codes. Only :meth:`sample` uses them."""
+        z, w = Gaussian(*packed.chunk(2, -1)).sample().split(self.code_sizes, -1)
+        return {
+            "content_prior": -self.content_prior(z[:, :1]).mean(),
+            "motion_prior": -self.motion_prior(w).mean(),
+        }
+
+    def loss_weights(self, progress: float) -> dict[str, float]:
+        """A price is the share of the squared error that one nat must save."""
+        s = self.settings
+        return {
+            "reconstruction": 1.0,
+            "kl_content": s.content_price,
+            "kl_motion": s.motion_price * RISE ** (progress - 1),
+            "content_prior": 1.0,
+            "motion_prior": 1.0,
+        }
+
+    def stages(self) -> list[Stage]:
+        """First the pictures, from frames scattered over each clip. Then the priors."""
+        networks: list[nn.Module] = [self.content_encoder, self.motion_encoder, self.decoder]
+        priors = [*self.content_prior.parameters(), *self.motion_prior.parameters()]
+        return [
+            Stage(
+                "pictures",
+                [p for network in networks for p in network.parameters()],
+                self.picture_terms,
+                self.loss_weights,
+                1 - PRIOR_SHARE,
+                window=1 + self.settings.targets,
+                scattered=True,
+                networks=networks,
+            ),
+            Stage("priors", priors, self.prior_terms, self.loss_weights, PRIOR_SHARE, self.packed),
+        ]
+
+    def packed(self, videos: Tensor) -> Tensor:
+        """Frames ``(..., 3, H, W)`` to the means of both codes, and then their log-variances."""
+        frames = videos.flatten(0, -4)
+        (z, z_spread), (w, w_spread) = (
+            self.content_encoder(frames[:, None]),
+            self.motion_encoder(frames),
+        )
+        return torch.cat([z, w, z_spread, w_spread], 1).unflatten(0, videos.shape[:-3])
+
+    # Inference.
+
+    def _encode(self, videos: Tensor, pool: bool) -> Codes:
+        z, w, z_spread, w_spread = self.packed(videos).split(2 * self.code_sizes, 2)
+        variance = z_spread.exp()
+        if pool:  # the mean of independent draws
+            z, variance = (part[:, : self.source_frames] for part in (z, variance))
+            z, variance = z.mean(1), variance.mean(1) / z.shape[1]
+        return Codes(z, w, videos.shape[1], None, variance, w_spread.exp())
+
+    def _decode(self, codes: Codes) -> Tensor:
+        z, w = codes.content, codes.motion
+        if z.ndim == 3:  # a content for each frame: decode the frames as separate videos
+            z, w = z.flatten(0, 1), w.flatten(0, 1)[:, None]
+        frames = self.decoder(z, w).clamp(0, 1)
+        return frames.reshape(*codes.motion.shape[:2], *frames.shape[2:])
+
+    def _draw_content(self, epsilon: Tensor) -> Tensor:
+        return self.content_prior.sample(epsilon[:, None])[:, 0]
+
+    def _draw_motion(self, codes: Codes, generator: torch.Generator | None) -> Tensor:
+        return self.motion_prior.sample(codes.motion, generator)

@@ -1,0 +1,29 @@
+"""Layers that the compact networks and the marionette's share."""
+
+from torch import Tensor, nn
+
+from mtclib.nn.gaussian import Gaussian
+
+NARROW = -6.0  # log-variance at the start: the decoder learns to use a code that is not yet noise
+
+
+def rectified(layer: nn.Linear | nn.Conv2d) -> nn.Sequential:
+    """The layer and a ReLU, with first weights that keep the signal's size."""
+    nn.init.kaiming_normal_(layer.weight)
+    return nn.Sequential(layer, nn.ReLU())
+
+
+def halve(inputs: int, outputs: int) -> nn.Sequential:
+    """A convolution that halves the side."""
+    return rectified(nn.Conv2d(inputs, outputs, 4, 2, 1))
+
+
+def mlp(inputs: int, outputs: int) -> nn.Sequential:
+    """One hidden layer of 128 units."""
+    return nn.Sequential(rectified(nn.Linear(inputs, 128)), nn.Linear(128, outputs))
+
+
+def narrow(output: Tensor) -> Gaussian:
+    """Read a layer's output as a posterior that starts narrow."""
+    mean, log_variance = output.chunk(2, -1)
+    return Gaussian(mean, log_variance + NARROW)

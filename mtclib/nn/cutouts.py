@@ -1,0 +1,71 @@
+"""The marionette's networks.
+
+A picture is made of flat-coloured cut-outs. The pose and the content decide which cut-out covers
+each pixel, and the content alone decides their colours.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mtclib.nn.blocks import halve, mlp, narrow, rectified
+from mtclib.nn.gaussian import Gaussian
+
+SKETCH = 32  # channels at an eighth of the size
+
+
+class FramePose(nn.Module):
+    """The pose in each of the frames ``(N, 3, H, W)``."""
+
+    def __init__(self, size: int, units: int) -> None:
+        super().__init__()
+        top = mlp(48 * (size // 16) ** 2, 2 * units)
+        patches = rectified(nn.Conv2d(3, 32, 4, 4))
+        self.layers = nn.Sequential(patches, halve(32, 32), halve(32, 48), nn.Flatten(), top)
+
+    def forward(self, frames: Tensor) -> Gaussian:
+        return narrow(self.layers((2 * frames - 0.5).contiguous(memory_format=torch.channels_last)))
+
+
+class CutoutDecoder(nn.Module):
+    """A content ``(B, Dc)`` and poses ``(B, T, Dm)`` to frames ``(B, T, 3, H, W)``."""
+
+    def __init__(self, size: int, content: int, motion: int, cutouts: int, width: int) -> None:
+        super().__init__()
+        self.side, self.cutouts = size // 8, cutouts
+        self.waves = nn.Linear(motion, 128)
+        nn.init.normal_(self.waves.weight, std=motion**-0.5)
+        nn.init.uniform_(self.waves.bias, -torch.pi / 2, torch.pi / 2)
+        self.sketch = nn.Sequential(
+            rectified(nn.Linear(128, 128)), rectified(nn.Linear(128, SKETCH * self.side**2))
+        )
+        self.refine = nn.ConvTranspose2d(SKETCH, width, 4, 2, 1, bias=False)
+        nn.init.normal_(self.refine.weight, std=1 / 8)
+        self.draw = nn.Linear(width, cutouts * 16)  # a 4 by 4 patch of every cut-out
+        self.tailor, self.colours = mlp(content, SKETCH + width), mlp(content, 3 * cutouts)
+        with torch.no_grad():  # patches start flat, and all contents nearly in one shape
+            self.draw.weight.copy_(self.draw.weight[::16].repeat_interleave(16, 0))
+            self.draw.bias.zero_()
+            self.tailor.get_parameter("1.weight").mul_(0.1)
+
+    def forward(self, z: Tensor, w: Tensor) -> Tensor:
+        return self.pictures(self.palette(z) @ self.masks(z, w), w.shape[1])
+
+    def palette(self, z: Tensor) -> Tensor:
+        """The colour of each cut-out: ``(B, 3, cutouts)``."""
+        return 0.3 + 0.25 * self.colours(z).unflatten(1, (3, -1))
+
+    def masks(self, z: Tensor, w: Tensor) -> Tensor:
+        """Each cut-out's share of each pixel, in patches: ``(B, cutouts, T * H * W)``."""
+        B, side = len(z), self.side
+        gain, bias = self.tailor(z)[:, None].tensor_split([SKETCH], 2)  # the same at every place
+        sketch = self.sketch((2 * self.waves(w)).sin()).view(B, -1, SKETCH) * (1 + gain)
+        features = self.refine(sketch.view(-1, side, side, SKETCH).permute(0, 3, 1, 2))
+        features = (features.permute(0, 2, 3, 1).reshape(B, -1, bias.shape[2]) + bias).relu()
+        logits = self.draw.weight.expand(B, -1, -1) @ features.mT + self.draw.bias[:, None]
+        return logits.view(B, self.cutouts, -1).softmax(1)
+
+    def pictures(self, values: Tensor, frames: int) -> Tensor:
+        """Values ``(B, C, ...)`` in the order of the masks, as pictures ``(B, T, C, H, W)``."""
+        patches = values.reshape(len(values), -1, frames, 2 * self.side, 2 * self.side)
+        return F.pixel_shuffle(patches.transpose(1, 2), 4)

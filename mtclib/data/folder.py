@@ -24,6 +24,7 @@ from mtclib.video.decode import ANIMATIONS, DEFAULT_FPS, MOVIES, frame_files
 TABLES = ("labels.csv", "labels.tsv")
 CONTENT = ("person", "identity", "subject", "speaker", "actor", "character")
 MOTION = ("action", "motion", "expression", "emotion", "gesture", "activity")
+RUN_MARKS = (".lock", "checkpoint.safetensors")  # on Windows a lock goes when it is released
 SWAP_FRAMES = 48
 OPEN_MAPS = 20_000  # Linux allows a process 65,530
 
@@ -31,7 +32,7 @@ OPEN_MAPS = 20_000  # Linux allows a process 65,530
 def find_videos(folder: Path) -> Iterator[Path]:
     """Video files at any depth, and the subfolders that hold frames and no videos."""
     for path in folder.iterdir():
-        if path.name.startswith(".") or (path.is_dir() and (path / ".lock").exists()):
+        if path.name.startswith(".") or any((path / mark).exists() for mark in RUN_MARKS):
             continue  # hidden, or a run folder with its previews
         if path.is_dir():
             yield from list(find_videos(path)) or ([path] if frame_files(path) else [])

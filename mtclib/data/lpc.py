@@ -47,7 +47,7 @@ ACTIONS = {
 
 
 @cache
-def _cells(sheet: Path) -> Tensor:
+def sheet_cells(sheet: Path) -> Tensor:
     """RGBA ``(21, 13, 4, 64, 64)``, in 8 bits."""
     with Image.open(sheet) as image:
         cells = torch.from_numpy(np.array(image.convert("RGBA"))).view(21, 64, 13, 64, 4)
@@ -101,7 +101,7 @@ class LPC(Folded):
         video = torch.zeros(len(columns), 3, 64, 64)
         for name in filter(None, layers):
             gilt = "golden" in name and row == 20  # the art lacks it there: we gild the metal one
-            cells = _cells(self.sheets[name.replace("golden", "metal") if gilt else name])
+            cells = sheet_cells(self.sheets[name.replace("golden", "metal") if gilt else name])
             layer = cells[row, columns.start : columns.stop] / 255
             layer[:, :3] *= torch.tensor([1, 0.8, 0.3] if gilt else [1, 1, 1])[:, None, None]
             video.lerp_(layer[:, :3], layer[:, 3:])

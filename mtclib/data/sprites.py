@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from mtclib.checks import check_choice
 from mtclib.data.clips import Clip, Clips, resize
 from mtclib.data.download import public_file
+from mtclib.data.lpc import sheet_cells
 
 # For each action: the sheet's rows that face front, left and right, and the eight columns.
 CELLS = {
@@ -28,9 +28,7 @@ CHARACTERS = {"train": slice(0, 900), "val": slice(900, 1000), "test": slice(100
 
 def _cut(sheet: Path) -> Tensor:
     """A sheet's nine clips: RGBA ``(9, 8, 4, 64, 64)`` in [0, 1]."""
-    with Image.open(sheet) as image:
-        cells = torch.from_numpy(np.array(image.convert("RGBA"))).view(21, 64, 13, 64, 4)
-    cells = cells.permute(0, 2, 4, 1, 3)
+    cells = sheet_cells(sheet)
     clips = [cells[row, list(columns)] for rows, columns in CELLS.values() for row in rows]
     return torch.stack(clips).contiguous() / 255
 

@@ -9,6 +9,13 @@ from mtclib.data.clips import resize
 from mtclib.models.base import inference
 from mtclib.video.glimpse import glimpse, locate
 
+_TAKEN = frozenset(dir(nn.ModuleDict()))
+
+
+def _key(label: str) -> str:
+    """A module may not be called ``type`` or ``no.``, but a user's label may."""
+    return f"label {label.encode().hex()}" if "." in label or label in _TAKEN else label
+
 
 class Judge(nn.Module):
     """Reads each frame, then pools over time. Classes and tracks are given as name: width."""
@@ -24,8 +31,8 @@ class Judge(nn.Module):
         )
         self.clip = nn.Sequential(nn.Linear(224, 128), nn.ReLU())
         self.heads = nn.ModuleDict(
-            {name: nn.Linear(128, count) for name, count in classes.items()}
-            | {name: nn.Linear(112, width) for name, width in tracks.items()}
+            {_key(name): nn.Linear(128, count) for name, count in classes.items()}
+            | {_key(name): nn.Linear(112, width) for name, width in tracks.items()}
         )
 
     def features(self, frames: Tensor) -> Tensor:
@@ -36,7 +43,8 @@ class Judge(nn.Module):
         """Logits ``(B, classes)`` for each factor, and values ``(B, T, width)`` for each track."""
         frames = self.features(videos.flatten(0, 1)).unflatten(0, videos.shape[:2])
         clip = self.clip(torch.cat([frames.mean(1), frames.amax(1)], 1))
-        return {n: head(frames if n in self.tracks else clip) for n, head in self.heads.items()}
+        inputs = dict.fromkeys(self.classes, clip) | dict.fromkeys(self.tracks, frames)
+        return {name: self.heads[_key(name)](x) for name, x in inputs.items()}
 
     def read(self, video: Tensor) -> dict[str, Any]:
         """One video's factors, in the form of ``Clip.factors``."""

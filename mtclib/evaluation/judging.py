@@ -171,7 +171,7 @@ def load_judge(clips: Clips) -> Judge | None:
             facts = [fact for fact in data.describe().items() if fact[0] not in PER_SPLIT]
             factors = clips.content_factors, clips.motion_factors, getattr(clips, "labels", None)
             name += "-" + digest([facts, factors])
-        path = cache_folder() / f"judge-{name}.safetensors"
+        path = cache_folder() / f"judge-{name}-{clips.version}.safetensors"
         if not path.exists():
             fit_judge(clips, path)
     with torch.random.fork_rng(devices=[]):

@@ -24,7 +24,7 @@ args = parser.parse_args()
 
 records, weights = (RECORDS, PRETRAINED) if args.ship else (args.out / "records",) * 2
 runs = dict(EXPERIMENTS)
-if not set(args.names) <= {*runs, *judges}:
+if args.ship or not set(args.names) <= {*runs, *judges}:
     for line in (line for table in TABLES for line in plan(Request(table), records)):
         runs = line.runs | runs
 try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mtclib.checks import check_choice, check_count
-from mtclib.data import DATASETS
+from mtclib.data import DATASETS, weizmann
 from mtclib.data.folds import FOLDS
 from mtclib.experiments import budget
 from mtclib.experiments.recording import RECORDS, model_class
@@ -30,9 +30,11 @@ PROTOCOLS = {
     "trial": Protocol(2.5, 32, 100),  # the same, on the val split
     "codes": Protocol(5, 32, 200),  # and MTC-VAE's scores
     "samples": Protocol(5, None, 200),  # and the flow's
+    "camera": Protocol(5, None, 100),  # and those of sharpness
 }
 GENERATED = ("lpc", "moving-mnist", "dsprites", "3dshapes")
 FILMED = ("ckplus", "mug")
+TIMED = (*GENERATED[:3], "puppets", "sprites", "s-dsprites", "c-dsprites", "weizmann")
 SHORT_CLIPS = 2000  # a short run would spend its time drawing more
 
 
@@ -85,6 +87,8 @@ def _data_settings(
         options = {"fold": fold, "scenario": scenario}
     elif table.protocol == "samples" and data == "sprites":
         options = {"labelling": "flow"}
+    elif table.protocol == "camera" and data == "weizmann" and fold < weizmann.FOLDS:
+        options = {"fold": fold}
     if short and (data in GENERATED or data.endswith("dsprites")):
         options["clips"] = SHORT_CLIPS
     return {f"data.{key}": value for key, value in options.items()}
@@ -92,9 +96,7 @@ def _data_settings(
 
 def _full_length(row: Row, data: str, size: int | None, folder: Path | None) -> int:
     """The steps of 20 minutes: the package's count, or else the reader's, measured if need be."""
-    data = (
-        data if data in (*GENERATED[:3], "sprites", "s-dsprites", "c-dsprites", "puppets") else ""
-    )
+    data = data if data in TIMED else ""
     settings = ({"size": size} if size else {}) | row.settings
     key = f"{row.name} {data or 'folder'} {settings.get('size', 64)}"
     known = (budget.calibration(folder) if folder else {}) | budget.calibration(RECORDS)
@@ -105,6 +107,31 @@ def _full_length(row: Row, data: str, size: int | None, folder: Path | None) -> 
     return known[key]
 
 
+def _first_run(
+    request: Request, row: Row, data: str, folder: Path | None
+) -> tuple[list[str], Experiment]:
+    """A row's run before its fold and seed are chosen, and the words that start its name."""
+    protocol, small = TABLES[request.table].protocol, request.preset == "small"
+    minutes, size, pairs = PROTOCOLS[protocol]
+    settings, tags = dict(row.settings), [row.name, data]
+    steps = settings.pop("steps", None)
+    if small and size:
+        settings = {"size": size} | settings
+    if small and not (steps or request.steps):
+        length = _full_length(row.like or row, data, size, folder)
+        steps = max(round(length * minutes / budget.MINUTES), 1)
+    usual = preset_settings(getattr(model_class(row.model), "name", ""), "small", data, size or 64)
+    if small and row.price != 1:
+        settings["beta_motion"] = round(row.price * usual["beta_motion"], 6)
+    if protocol != "swaps":
+        tags.append(protocol)
+    elif small:  # at its preset's length, it is the run that ships
+        steps, tags = (None, tags) if steps == usual["steps"] else (steps, [*tags, "timed"])
+    run = Experiment(data, settings, request.steps or steps, 0, row.pairs or pairs, row.model)
+    features = request.features if protocol == "codes" else "judge"
+    return tags, replace(run, preset=request.preset, protocol=protocol, features=features)
+
+
 def _runs(
     request: Request, row: Row, data: str, scenario: str, folder: Path | None
 ) -> Iterator[tuple[str, Experiment]]:
@@ -112,37 +139,18 @@ def _runs(
     if row.recorded and small and data == table.small[0] and not request.steps:
         yield from ((name, EXPERIMENTS[name]) for name in row.recorded)
         return
-    minutes, size, pairs = PROTOCOLS[table.protocol]
-    settings, tags = dict(row.settings), [row.name, data]
-    steps = settings.pop("steps", None)
-    if small and size:
-        settings = {"size": size} | settings
-    if small and not (steps or request.steps):
-        steps = max(
-            round(_full_length(row.like or row, data, size, folder) * minutes / budget.MINUTES), 1
-        )
-    usual = preset_settings(getattr(model_class(row.model), "name", ""), "small", data, size or 64)
-    if small and row.price != 1:
-        settings["beta_motion"] = round(row.price * usual["beta_motion"], 6)
-    if table.protocol != "swaps":
-        tags.append(table.protocol)
-    elif small:  # at its preset's length, it is the run that ships
-        steps, tags = (None, tags) if steps == usual["steps"] else (steps, [*tags, "timed"])
-    features = request.features if table.protocol == "codes" else "judge"
+    tags, run = _first_run(request, row, data, folder)
     tags += [scenario] * (scenario != "soft") + ["paper"] * (not small)
-    tags += [Path(features).stem] * (features != "judge")
+    tags += [Path(run.features).stem] * (run.features != "judge")
     tags += [f"{request.steps}steps"] * bool(request.steps)
+    short = small and PROTOCOLS[table.protocol].minutes < budget.MINUTES
     for fold in range(request.folds):
-        options = _data_settings(table, data, scenario, fold, small and minutes < budget.MINUTES)
+        options = _data_settings(table, data, scenario, fold, short)
         if fold and "data.fold" not in options:
             return
         for seed in range(row.seeds.get(data, 1)):
             name = "-".join(tags + [f"fold{fold}"] * bool(fold) + [f"seed{seed}"] * bool(seed))
-            run = Experiment(
-                data, options | settings, request.steps or steps, seed, model=row.model
-            )
-            run = replace(run, preset=request.preset, protocol=table.protocol, features=features)
-            yield name, replace(run, pairs=row.pairs or pairs)
+            yield name, replace(run, settings=options | run.settings, seed=seed)
 
 
 def _own(model: str | type[Model], settings: dict[str, Any]) -> tuple[str, Row]:

@@ -76,7 +76,8 @@ def staleness(e: Experiment, content: dict[str, Any]) -> list[str]:
     defaults = asdict(model_class(e.model).Settings()) | asdict(Optimisation())
     old = defaults | content["training"] | content["request"]
     old |= {f"{key} version": value for key, value in content["versions"].items()}
-    new = recipe(e) | {f"{key} version": value for key, value in versions(e).items()}
+    new = {key: None for key in content["request"] if key.startswith("data.")} | recipe(e)
+    new |= {f"{key} version": value for key, value in versions(e).items()}
     new = json.loads(json.dumps(new | {"pairs": e.pairs}))
     return [f"{k} was {old.get(k)}, now {v}" for k, v in new.items() if old.get(k) != v]
 

@@ -67,6 +67,7 @@ def shown(
     rows: Values,
     columns: dict[str, str] | None = None,
     beside: dict[str, dict[str, float]] | None = None,
+    digits: int = 2,
 ) -> dict[str, dict[str, Any]]:
     """Rows as text, with their number of runs. ``columns`` picks scores and gives their headings.
 
@@ -77,12 +78,12 @@ def shown(
     for label, row in rows.items():
         text[label] = {}
         for pattern, heading in (columns or {key: key for key in row}).items():
-            digits, parts = 0 if pattern.startswith(("steps", "frechet", "loss")) else 2, []
+            places, parts = 0 if pattern.startswith(("steps", "frechet", "loss")) else digits, []
             if ours := _matches(row, pattern):
                 worst = list(map(min, zip(*ours, strict=True)))
-                parts.append(spread(worst[:1] if pattern == "steps" else worst, digits))
+                parts.append(spread(worst[:1] if pattern == "steps" else worst, places))
             if theirs := _matches((beside or {}).get(label, {}), pattern):
-                parts.append(f"({min(theirs):.{digits}f})")
+                parts.append(f"({min(theirs):.{places}f})")
             if parts:
                 text[label][heading] = " ".join(parts)
         text[label]["runs"] = len(row.get("steps", ())) or "none"

@@ -13,6 +13,7 @@ from mtclib.data import dataset
 from mtclib.data.cache import digest
 from mtclib.data.clips import Clips
 from mtclib.evaluation import papers
+from mtclib.evaluation.camera import camera_scores
 from mtclib.evaluation.consistency import consistency, reenact_chunkwise
 from mtclib.evaluation.evaluate import evaluate
 from mtclib.evaluation.faces import face_scores
@@ -132,6 +133,8 @@ def run(
         scores |= {"loss/first": losses[0], "loss/last": fmean(losses[-(len(losses) // 10 + 1) :])}
     if e.protocol == "samples":
         scores |= papers.sample_scores(model, clips, e.pairs)
+    if e.protocol == "camera":
+        scores |= camera_scores(model, clips, e.pairs)
     if name in EXPERIMENTS:
         scores |= _chapter_scores(name, e, model, clips)
         if (animation := _animation(name, e, model, clips)) is not None:

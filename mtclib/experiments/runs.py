@@ -64,6 +64,7 @@ ZOO = {
 SHIPPED = {
     **{f"{model}-puppets": Experiment("puppets", model=model) for model in TITLES},
     "mtcvae-sprites": Experiment("sprites"),
+    **{f"marionette-{d}": Experiment(d, model="marionette") for d in ("puppets", "sprites")},
     **{
         f"shuffleflow-{data}": Experiment(data, model="shuffleflow")
         for data in ("sprites", "s-dsprites", "c-dsprites")

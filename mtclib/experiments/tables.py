@@ -1,4 +1,4 @@
-"""Every table of chapters 11 to 13: its rows, its data sets and its columns."""
+"""Every table of chapters 11 to 13 and 16: its rows, its data sets and its columns."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -100,6 +100,19 @@ _MANY = ("lpc", "dsprites", "3dshapes")
 _FLOWS = ("s-dsprites", "c-dsprites", "sprites", "mpi3d", "mug", "mhad")
 _BOARD = ("puppets", "sprites", "c-dsprites")
 _HOLDOUTS = ("appearance", "motion")
+_BOTH = {"puppets": 3, "sprites": 3}
+_RIVALS = _rows("mtcvae", "shuffleflow", seeds=_BOTH)
+_RIVALS["marionette"] = Row("marionette", "marionette", seeds=_BOTH)
+_PRICES = {  # the bound's are 2 / D and 2 / (D T), for 3,072 values in each of 48 frames
+    "the bound's prices": {"motion_price": 6.5e-4, "content_price": 1.4e-5},
+    **{f"motion at {price}": {"motion_price": price} for price in (0.02, 0.08, 0.32)},
+}
+_PRICED = {
+    label: Row(
+        f"marionette-price{own['motion_price']}", "marionette", own, like=_RIVALS["marionette"]
+    )
+    for label, own in _PRICES.items()
+}
 
 
 def _ablation(title: str, rows: dict[str, Row], paper: tuple[str, ...] = _SIX) -> Table:
@@ -191,5 +204,15 @@ TABLES = {
         _SWAPS[:3],
         ("c-dsprites",),
         ("c-dsprites",),
+    ),
+    "beyond": Table("The marionette", "swaps", _RIVALS, _SWAPS, (*_BOTH,), (*_BOTH,)),
+    "beyond-prices": Table("The marionette's prices", "trial", _PRICED, _SWAPS, ("puppets",), ()),
+    "beyond-camera": Table(
+        "The marionette on camera video",
+        "camera",
+        _RIVALS,
+        ("accuracy/*", "control/*", "camera/*"),
+        ("weizmann",),
+        ("weizmann",),
     ),
 }

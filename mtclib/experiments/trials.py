@@ -1,4 +1,4 @@
-"""The settings that were tried for each baseline, at 32 pixels. Chapter 11.
+"""The settings tried for each baseline, at 32 pixels unless they say otherwise. Chapter 11.
 
 Each trial names every setting that any trial of its model changes, so it does not depend on the
 winner, which became the ``small`` preset.

@@ -29,6 +29,23 @@ def ssim(a: ArrayLike, b: ArrayLike) -> float:
     return float((brightness * structure).mean(dtype=float))
 
 
+def sharpness(pictures: ArrayLike, real: ArrayLike) -> float:
+    """The squared steps between neighbouring pixels ``(..., H, W)``, as a share of real pictures'.
+
+    Blur lowers it from 1. Noise raises it too, so read it beside :func:`ssim`.
+    """
+
+    def edges(values: ArrayLike) -> float:
+        x = np.asarray(values, np.float32)
+        if x.ndim < 2 or min(x.shape[-2:]) < 2:
+            raise ValueError(f"Expected pictures (..., H, W), not the shape {x.shape}.")
+        return sum(float(np.square(np.diff(x, axis=axis)).mean()) for axis in (-2, -1))
+
+    if not (reference := edges(real)):
+        raise ValueError("The real pictures have no edges to compare with.")
+    return edges(pictures) / reference
+
+
 def _root(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     values, vectors = np.linalg.eigh(matrix)
     return np.array(vectors * values.clip(0) ** 0.5 @ vectors.T)

@@ -1,4 +1,4 @@
-"""The marionette: this book's own model.
+"""The marionette: this book's own model. Chapter 16.
 
 Shapes use B videos of T frames.
 """

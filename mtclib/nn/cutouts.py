@@ -1,4 +1,4 @@
-"""The marionette's networks.
+"""The marionette's networks. Chapter 16.
 
 A picture is made of flat-coloured cut-outs. The pose and the content decide which cut-out covers
 each pixel, and the content alone decides their colours.

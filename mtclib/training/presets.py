@@ -177,15 +177,21 @@ PRESETS: dict[str, dict[str, dict[str, dict[str, Any]]]] = {
     },
     "marionette": {
         "small": {
-            "default": {"optimiser": "muon", "learning_rate": 5e-3, "batch": 8, "steps": 9000},
+            "default": {"optimiser": "muon", "learning_rate": 5e-3, "batch": 8, "steps": 9400},
             "sprites": {
                 "window": 8,
                 "targets": 2,
                 "colours_only": True,
                 "cutouts": 16,
-                "motion_price": 0.02,
                 "content_price": 0.004,
                 "batch": 16,
+                "steps": 9300,
+            },
+            "weizmann": {
+                "colours_only": True,
+                "cutouts": 24,
+                "motion_size": 4,
+                "content_price": 0.003,
             },
         },
         "paper": {  # it has no paper: this is the same model, sized for a GPU

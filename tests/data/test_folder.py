@@ -18,6 +18,8 @@ def test_finds_nested_videos_and_frames_of_mixed_sizes_and_rates(videos, puppets
     write_video(videos / "anna" / "frames", puppets[0].video[:15])
     write_video(videos / "run" / "previews" / "1.gif", puppets[0].video[:5])
     (videos / "run" / ".lock").touch()
+    write_video(videos / "unlocked" / "previews" / "1.gif", puppets[0].video[:5])
+    (videos / "unlocked" / "checkpoint.safetensors").touch()
     (videos / "._0.mp4").write_text("a sidecar")
     clips = dataset(videos, size=32, fps=15)
     names = ["0.mp4", "1.mp4", "2.mp4", "anna/frames", "anna/wave.GIF"]

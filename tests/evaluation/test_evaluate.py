@@ -73,6 +73,8 @@ def test_copying_an_input_is_caught(puppets):
         ("shuffleflow-sprites", 0.9, 0.8),
         ("shuffleflow-s-dsprites", 0.99, 0.85),
         ("shuffleflow-c-dsprites", 0.99, 0.7),
+        ("marionette-puppets", 0.98, 0.97),
+        ("marionette-sprites", 0.98, 0.86),
     ],
 )
 def test_shipped_weights_reach_their_targets_and_their_record(name, accuracy, skill):
@@ -106,7 +108,7 @@ def test_the_flow_swaps_sprites_that_face_the_same_way():
 def test_weizmann_scores_identity_action_and_the_wall(tmp_path, monkeypatch):
     monkeypatch.setattr("mtclib.evaluation.judging.cache_folder", lambda: tmp_path)
     clips = mtclib.dataset("weizmann", "test")
-    fit_judge(clips, tmp_path / "judge-weizmann.safetensors", steps=60)
+    fit_judge(clips, tmp_path / "judge-weizmann-1.safetensors", steps=60)
     scores = mtclib.evaluate(lambda source, driver: wall_only(source), clips, pairs=20)
     assert scores["accuracy/identity"] == scores["control/identity"]
     scores = mtclib.evaluate(lambda source, driver: source, clips, pairs=20)

@@ -13,6 +13,7 @@ from mtclib import export
 from mtclib.cli import main
 from mtclib.data import puppet_art
 from mtclib.evaluation import judging
+from mtclib.evaluation.judge import Judge
 from mtclib.files import read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not computed")
@@ -121,6 +122,12 @@ class Exact(mtclib.Model):
         red, green = codes.motion.unbind(2)
         red = red if self.leak else codes.content.expand_as(red)
         return torch.stack([red, green, 0 * red], 2)[..., None, None].expand(-1, -1, -1, 32, 32)
+
+
+@pytest.mark.parametrize("label", ["type", "values", "training", "no.", "a.b"])
+def test_a_judge_reads_a_label_of_any_name(label):
+    seen = Judge({"person": 2, label: 1}, {}).read(torch.rand(2, 3, 32, 32))
+    assert list(seen) == ["person", label] and seen[label] == 0
 
 
 def test_scores_without_labels_on_known_answers():

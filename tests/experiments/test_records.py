@@ -19,7 +19,7 @@ def nothing_is_measured(monkeypatch):
 
 def test_every_record_belongs_to_a_run_and_is_fresh():
     runs = dict(EXPERIMENTS)
-    for line in (line for table in TABLES for line in plan(Request(table))):
+    for line in (line for table in TABLES for line in plan(Request(table, folds=5))):
         for name, e in line.runs.items():
             assert runs.setdefault(name, e) == e, f"{name} means two different runs"
     recorded = {path.stem for path in RECORDS.glob("*.json")} - {"benchmark", "calibration"}
@@ -76,6 +76,8 @@ def test_changed_settings_make_a_record_stale():
         "beta_motion was 60.0, now 100.0",
     ]
     assert staleness(replace(e, settings=e.settings | {"data.actions": 1}), content)
+    without = replace(EXPERIMENTS["one-action"], settings={})
+    assert staleness(without, record("one-action")) == ["data.actions was 1, now None"]
 
 
 def test_a_pattern_shows_the_worst_score_of_each_run():

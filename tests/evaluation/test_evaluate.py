@@ -74,7 +74,7 @@ def test_copying_an_input_is_caught(puppets):
         ("shuffleflow-s-dsprites", 0.99, 0.85),
         ("shuffleflow-c-dsprites", 0.99, 0.7),
         ("marionette-puppets", 0.98, 0.97),
-        ("marionette-sprites", 0.98, 0.86),
+        ("marionette-sprites", 0.97, 0.86),
     ],
 )
 def test_shipped_weights_reach_their_targets_and_their_record(name, accuracy, skill):

@@ -26,6 +26,7 @@ parts:
     chapters:
       - file: book/14-your-own-videos
       - file: book/15-speed-and-scale
+      - file: book/16-beyond-the-papers
       - file: book/playground
   - caption: Reference
     chapters:

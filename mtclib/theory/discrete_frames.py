@@ -35,8 +35,10 @@ class CopiedFrames:
         -5.2294
     """
 
-    def __init__(self, frames: int = 2, symbols: int = 16) -> None:
+    def __init__(self, frames: int = 2, symbols: int = 16, fixed_points: bool = True) -> None:
         orders = np.array(list(permutations(range(frames))))
+        if not fixed_points:
+            orders = orders[(orders != np.arange(frames)).all(1)]
         videos = np.array(list(product(range(symbols), repeat=frames)))
         self.frames, self.symbols = frames, symbols
         self.x, self.shuffled = videos.repeat(len(orders), 0), videos[:, orders].reshape(-1, frames)

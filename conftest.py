@@ -20,6 +20,12 @@ def pytest_collectstart(collector):
         collector.sanitize_patterns.update(SANITISE)
 
 
+def pytest_itemcollected(item):
+    """With two workers, one takes a whole file. One takes all of the site, to build it once."""
+    group = "site" if item.path.parent.name == "site" else item.path.stem
+    item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     """Skip what needs public files that cannot be had, unless MTCLIB_DATA promised them."""

@@ -72,6 +72,8 @@ def test_a_chapters_switch(tmp_path_factory, chapter, mode):
     setup.source = setup.source.replace('MODE = "shipped"', f"MODE = {mode!r}")
     setup.source = setup.source.replace('"runs", None', f"{str(runs)!r}, 2")
     NotebookClient(notebook).execute(cwd=tmp_path_factory.mktemp("empty"))
-    folder = f"flow-{mode}" if "shuffleflow" in setup.source else mode
-    folder = {"11": f"dsvae-{mode}", "14": f"faces-mtcvae-{mode}"}.get(chapter.name[:2], folder)
-    assert mtclib.load(runs / folder).history["steps"] == 2
+    prefix = "flow-" if "shuffleflow" in setup.source else ""
+    prefix = {"11": "dsvae-", "14": "faces-mtcvae-", "16": "marionette-"}.get(
+        chapter.name[:2], prefix
+    )
+    assert mtclib.load(runs / f"{prefix}{mode}").history["steps"] == 2

@@ -18,6 +18,7 @@ from mtclib.evaluation.history import overlap
 from mtclib.evaluation.judge import Judge
 from mtclib.evaluation.judging import judge_accuracy, load_judge
 from mtclib.evaluation.unlabelled import unlabelled_scores
+from mtclib.metrics.classes import accuracy
 from mtclib.metrics.swaps import r_squared, swap_skill
 from mtclib.models.base import Model
 
@@ -128,11 +129,11 @@ def _swap_scores(
     next(clips.swaps(1, seed))  # before a judge is fitted in vain
     judge = given or load_judge(clips)
     assert judge is not None
-    hits, errors, tracks = (defaultdict[str, list[Any]](list) for _ in range(3))
+    answers, errors, tracks = (defaultdict[str, list[Any]](list) for _ in range(3))
 
     def mark(names: Iterable[str], seen: dict[str, Any], giver: Clip) -> None:
         for name in (name for name in names if name in giver.factors):
-            hits[f"accuracy/{name}"].append(seen[name] == giver.factors[name])
+            answers[f"accuracy/{name}"].append((seen[name], giver.factors[name]))
 
     if clips.causes:
         for source, driver, _ in clips.swaps(pairs, seed, any_causes=True):
@@ -158,9 +159,9 @@ def _swap_scores(
             tracks[name].append((seen[name], driver.factors[name]))
         if isinstance(clips, Weizmann):
             wall = judge.read(wall_only(source.video))
-            hits["control/identity"].append(wall["identity"] == source.factors["identity"])
+            answers["control/identity"].append((wall["identity"], source.factors["identity"]))
 
-    scores = {name: float(np.mean(values)) for name, values in hits.items()}
+    scores = {name: accuracy(*zip(*values, strict=True)) for name, values in answers.items()}
     for name, values in tracks.items():
         scores[f"r2/{name}"] = r_squared(*map(np.concatenate, zip(*values, strict=True)))
     if errors:

@@ -211,7 +211,7 @@ TABLES = {
         "The marionette on camera video",
         "camera",
         _RIVALS,
-        ("accuracy/*", "control/*", "camera/*"),
+        ("accuracy/*", "control/*", "camera/*", "alone/accuracy/*", "alone/camera/*"),
         ("weizmann",),
         ("weizmann",),
     ),

@@ -1,4 +1,4 @@
-"""Scores of a judge's class probabilities ``(N, classes)``. Chapter 10."""
+"""Scores of a judge's answers. Chapter 10."""
 
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ class Entropies(NamedTuple):
     inception_score: float  # exp(H(y) - H(y|x)): at most the number of classes
 
 
-def accuracy(probabilities: ArrayLike, labels: ArrayLike) -> float:
-    """How often the likeliest class is the true one. It is not adjusted for chance."""
-    return float(np.mean(np.argmax(probabilities, 1) == labels))
+def accuracy(seen: ArrayLike, labels: ArrayLike) -> float:
+    """How often the class that the judge names is the true one. It is not adjusted for chance."""
+    return float(np.mean(np.equal(seen, labels)))
 
 
 def entropies(probabilities: ArrayLike) -> Entropies:

@@ -3,22 +3,26 @@
 Shapes use B videos of T frames.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import isqrt
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtclib.checks import check_count, check_flag, check_number
+from mtclib.checks import check_choice, check_count, check_flag, check_number
 from mtclib.models.base import Codes, Model, Settings, Stage
 from mtclib.nn.compact import ContentEncoder
 from mtclib.nn.cutouts import CutoutDecoder, FramePose
 from mtclib.nn.gaussian import Gaussian
+from mtclib.nn.posemaps import MapDecoder, MapPose
 from mtclib.nn.priors import FlowPrior, LSTMPrior
+from mtclib.video.backdrop import with_backdrop
 
 RISE = 4.0  # the motion's price grows by this factor: a dear code would never come into use
 PRIOR_SHARE = 0.1  # of the steps
+POSES = {"vector": (FramePose, CutoutDecoder), "map": (MapPose, MapDecoder)}
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class MarionetteSettings(Settings):
     cutouts: int = 12
     width: int = 64
     colours_only: bool = False
+    pose: str = "vector"
+    backdrop: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,7 +49,14 @@ class MarionetteSettings(Settings):
             check_count(name, getattr(self, name), least=2)
         for name in ("content_price", "motion_price"):
             check_number(name, getattr(self, name))
-        check_flag("colours_only", self.colours_only)
+        for name in ("colours_only", "backdrop"):
+            check_flag(name, getattr(self, name))
+        check_choice("pose", self.pose, POSES)
+        if self.pose == "map" and isqrt(self.motion_size) ** 2 != self.motion_size:
+            raise ValueError(
+                f"With pose=map, motion_size counts the cells of a square: 256, say, and not "
+                f"{self.motion_size}."
+            )
 
 
 class Marionette(Model):
@@ -65,8 +78,9 @@ class Marionette(Model):
         self.window = self.source_frames = s.window
         self.stride, self.code_sizes = 1, (s.content_size, s.motion_size)
         self.content_encoder = ContentEncoder(1, s.size, s.content_size, s.colours_only)
-        self.motion_encoder = FramePose(s.size, s.motion_size)
-        self.decoder = CutoutDecoder(s.size, *self.code_sizes, s.cutouts, s.width)
+        encoder, decoder = POSES[s.pose]
+        self.motion_encoder = encoder(s.size, s.motion_size)
+        self.decoder = decoder(s.size, *self.code_sizes, s.cutouts, s.width)
         self.content_prior = FlowPrior(s.content_size, 2, 64)
         self.motion_prior = LSTMPrior(s.motion_size, 64)
 
@@ -141,14 +155,22 @@ class Marionette(Model):
         if pool:  # the mean of independent draws
             z, variance = (part[:, : self.source_frames] for part in (z, variance))
             z, variance = z.mean(1), variance.mean(1) / z.shape[1]
-        return Codes(z, w, videos.shape[1], None, variance, w_spread.exp())
+        codes = Codes(z, w, videos.shape[1], None, variance, w_spread.exp())
+        if not self.settings.backdrop:
+            return codes
+        shown = slice(0, self.source_frames, 2)
+        redrawn = self._decode(
+            replace(codes, content=z if pool else z[:, shown], motion=w[:, shown])
+        )
+        return replace(codes, context=torch.stack([videos[:, shown], redrawn], 1))
 
     def _decode(self, codes: Codes) -> Tensor:
         z, w = codes.content, codes.motion
         if z.ndim == 3:  # a content for each frame: decode the frames as separate videos
             z, w = z.flatten(0, 1), w.flatten(0, 1)[:, None]
         frames = self.decoder(z, w).clamp(0, 1)
-        return frames.reshape(*codes.motion.shape[:2], *frames.shape[2:])
+        frames = frames.reshape(*codes.motion.shape[:2], *frames.shape[2:])
+        return frames if codes.context is None else with_backdrop(frames, *codes.context.unbind(1))
 
     def _draw_content(self, epsilon: Tensor) -> Tensor:
         return self.content_prior.sample(epsilon[:, None])[:, 0]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from mtclib.nn.blocks import halve, mlp, narrow, rectified
 from mtclib.nn.gaussian import Gaussian
 
-SKETCH = 32  # channels at an eighth of the size
+SKETCH = 32  # channels of the decoder's first picture
 
 
 class FramePose(nn.Module):
@@ -32,21 +32,29 @@ class CutoutDecoder(nn.Module):
 
     def __init__(self, size: int, content: int, motion: int, cutouts: int, width: int) -> None:
         super().__init__()
-        self.side, self.cutouts = size // 8, cutouts
-        self.waves = nn.Linear(motion, 128)
-        nn.init.normal_(self.waves.weight, std=motion**-0.5)
-        nn.init.uniform_(self.waves.bias, -torch.pi / 2, torch.pi / 2)
-        self.sketch = nn.Sequential(
-            rectified(nn.Linear(128, 128)), rectified(nn.Linear(128, SKETCH * self.side**2))
-        )
-        self.refine = nn.ConvTranspose2d(SKETCH, width, 4, 2, 1, bias=False)
-        nn.init.normal_(self.refine.weight, std=1 / 8)
+        self.side, self.cutouts = size // 4, cutouts  # patches a side
+        self.build(motion, width)
         self.draw = nn.Linear(width, cutouts * 16)  # a 4 by 4 patch of every cut-out
         self.tailor, self.colours = mlp(content, SKETCH + width), mlp(content, 3 * cutouts)
         with torch.no_grad():  # patches start flat, and all contents nearly in one shape
             self.draw.weight.copy_(self.draw.weight[::16].repeat_interleave(16, 0))
             self.draw.bias.zero_()
             self.tailor.get_parameter("1.weight").mul_(0.1)
+
+    def build(self, motion: int, width: int) -> None:
+        """Make the layers of :meth:`sketched`, and ``refine``, from a sketch to patches."""
+        self.waves = nn.Linear(motion, 128)
+        nn.init.normal_(self.waves.weight, std=motion**-0.5)
+        nn.init.uniform_(self.waves.bias, -torch.pi / 2, torch.pi / 2)
+        self.sketch = nn.Sequential(
+            rectified(nn.Linear(128, 128)), rectified(nn.Linear(128, SKETCH * self.side**2 // 4))
+        )
+        self.refine: nn.Module = nn.ConvTranspose2d(SKETCH, width, 4, 2, 1, bias=False)
+        nn.init.normal_(self.refine.get_parameter("weight"), std=1 / 8)
+
+    def sketched(self, w: Tensor) -> Tensor:
+        """What the pose alone puts where: ``(B, T, rows, columns, SKETCH)``."""
+        return self.sketch((2 * self.waves(w)).sin()).unflatten(2, (self.side // 2, -1, SKETCH))
 
     def forward(self, z: Tensor, w: Tensor) -> Tensor:
         return self.pictures(self.palette(z) @ self.masks(z, w), w.shape[1])
@@ -57,15 +65,15 @@ class CutoutDecoder(nn.Module):
 
     def masks(self, z: Tensor, w: Tensor) -> Tensor:
         """Each cut-out's share of each pixel, in patches: ``(B, cutouts, T * H * W)``."""
-        B, side = len(z), self.side
+        B, sketch = len(z), self.sketched(w)
         gain, bias = self.tailor(z)[:, None].tensor_split([SKETCH], 2)  # the same at every place
-        sketch = self.sketch((2 * self.waves(w)).sin()).view(B, -1, SKETCH) * (1 + gain)
-        features = self.refine(sketch.view(-1, side, side, SKETCH).permute(0, 3, 1, 2))
+        sketch = sketch * (1 + gain[:, None, None])
+        features = self.refine(sketch.flatten(0, 1).permute(0, 3, 1, 2))
         features = (features.permute(0, 2, 3, 1).reshape(B, -1, bias.shape[2]) + bias).relu()
         logits = self.draw.weight.expand(B, -1, -1) @ features.mT + self.draw.bias[:, None]
         return logits.view(B, self.cutouts, -1).softmax(1)
 
     def pictures(self, values: Tensor, frames: int) -> Tensor:
         """Values ``(B, C, ...)`` in the order of the masks, as pictures ``(B, T, C, H, W)``."""
-        patches = values.reshape(len(values), -1, frames, 2 * self.side, 2 * self.side)
+        patches = values.reshape(len(values), -1, frames, self.side, self.side)
         return F.pixel_shuffle(patches.transpose(1, 2), 4)

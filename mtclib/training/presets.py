@@ -189,9 +189,14 @@ PRESETS: dict[str, dict[str, dict[str, dict[str, Any]]]] = {
             },
             "weizmann": {
                 "colours_only": True,
-                "cutouts": 24,
-                "motion_size": 4,
+                "pose": "map",
+                "backdrop": True,
+                "cutouts": 16,
+                "width": 48,
+                "motion_size": 256,
                 "content_price": 0.003,
+                "motion_price": 0.007,
+                "steps": 11_000,
             },
         },
         "paper": {  # it has no paper: this is the same model, sized for a GPU

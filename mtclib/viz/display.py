@@ -122,7 +122,8 @@ def table(rows: Mapping[str, Mapping[str, Any]], digits: int = 2) -> None:
     columns = list({column: None for row in rows.values() for column in row})
 
     def cell(value: Any) -> str:
-        return f"{value:.{digits}f}" if isinstance(value, float) else str(value)
+        text = f"{value:.{digits}f}" if isinstance(value, float) else str(value)
+        return text.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
 
     lines = [["", *columns], ["---"] + ["---:"] * len(columns)]
     lines += [[name, *(cell(row.get(c, "–")) for c in columns)] for name, row in rows.items()]

@@ -81,7 +81,7 @@ def test_a_judges_scores():
     assert entropies([[0.5, 0.5]] * 4) == pytest.approx((np.log(2), np.log(2), 1))
     p = RNG.dirichlet(np.ones(4), 50)
     assert entropies(p)[2] == pytest.approx(np.exp((p * np.log(p / p.mean(0))).sum(1).mean()))
-    assert accuracy(np.eye(4), [0, 1, 2, 2]) == 0.75
+    assert accuracy([0, 1, 2, 3], [0, 1, 2, 2]) == 0.75
     with pytest.raises(ValueError, match="sums to 1"):
         entropies(2 * p)
 

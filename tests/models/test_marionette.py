@@ -1,18 +1,26 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 import mtclib
+from mtclib.evaluation.camera import camera_scores
+from mtclib.models.base import SIZES
 from mtclib.training.windows import Windows
+from mtclib.video.backdrop import with_backdrop
+
+CAMERA = {"pose": "map", "motion_size": 256, "backdrop": True}
 
 
-@pytest.fixture
-def marionette():
+@pytest.fixture(params=[{}, CAMERA], ids=["vector", "map"])
+def marionette(request):
     torch.manual_seed(0)
-    return mtclib.Marionette(size=32, window=6)
+    return mtclib.Marionette(size=32, window=6, **request.param)
 
 
 def test_a_picture_is_its_cutouts_in_their_colours(marionette):
-    z, w, decoder = torch.randn(2, 32), torch.randn(2, 3, 6), marionette.decoder
+    z, w = torch.randn(2, 32), torch.randn(2, 3, marionette.code_sizes[1])
+    decoder = marionette.decoder
     masks = decoder.pictures(decoder.masks(z, w), 3)
     torch.testing.assert_close(masks.sum(2), torch.ones(2, 3, 32, 32))
     painted = torch.einsum("bck,btkhw->btchw", decoder.palette(z), masks)
@@ -54,3 +62,52 @@ def test_scattered_frames_are_distinct_and_span_the_clip(marionette):
     times = (255 * batch[:, :, 0, 0, 0]).round()
     assert all(len(row.unique()) == 5 for row in times)
     assert (times.amax(1) - times.amin(1)).mean() > 20
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_the_camera_settings_keep_the_interface(size):
+    model, videos = mtclib.Marionette(size=size, **CAMERA), torch.rand(2, 3, 3, size, size)
+    codes = model.encode(videos)
+    for each in (codes, replace(codes, context=None), model.encode(videos, pool=False)):
+        assert model.decode(each).shape == videos.shape
+    assert model.sample(2, frames=3).shape == videos.shape
+    torch.testing.assert_close(
+        model.sample(2, 3, content=codes, motion=codes.motion), model.decode(codes)
+    )
+    torch.testing.assert_close(
+        model.reenact(videos, videos)[1], model.reenact(videos[1], videos[1])
+    )
+
+
+def test_a_map_moves_with_the_figure():
+    model, frames = mtclib.Marionette(**CAMERA), torch.zeros(1, 2, 3, 64, 64)
+    frames[0, 0, :, 24:32, 24:32] = frames[0, 1, :, 24:32, 32:40] = 1
+    first, second = model.encode(frames).motion.view(2, 16, 16)
+    torch.testing.assert_close(first[:, 2:12], second[:, 4:14])
+
+
+def test_a_map_must_be_square():
+    with pytest.raises(ValueError, match="cells of a square: 256, say, and not 6"):
+        mtclib.Marionette(pose="map")
+
+
+def test_the_backdrop_carries_grain_but_no_figure():
+    def row(*greys):
+        return torch.tensor(greys).expand(1, 1, 3, 1, -1)
+
+    # Wall in both; a figure has left; a figure has come; the source's drawing missed a limb.
+    real, redrawn = row(0.62, 0.12, 0.62, 0.1), row(0.6, 0.1, 0.6, 0.6)
+    output = with_backdrop(row(0.6, 0.6, 0.1, 0.6), real, redrawn)
+    torch.testing.assert_close(output, row(0.62, 0.6, 0.1, 0.6), atol=1e-3, rtol=0)
+
+
+def test_a_model_with_a_backdrop_is_also_scored_without_it():
+    clips, scores = mtclib.dataset("puppets", "test", size=32, frames=16, actions=1), []
+    for backdrop in (True, False):
+        torch.manual_seed(0)
+        scores.append(camera_scores(mtclib.Marionette(size=32, backdrop=backdrop), clips, pairs=2))
+    with_it, without = scores
+    assert list(without) == ["camera/sharpness", "camera/ssim"]
+    assert all(
+        with_it[f"alone/{name}"] == value != with_it[name] for name, value in without.items()
+    )

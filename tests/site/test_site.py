@@ -18,6 +18,7 @@ PROSE = """(main) => {
   copy.querySelectorAll("pre, code, script, style, mjx-container").forEach((e) => e.remove());
   return copy.textContent;
 }"""
+CUT_OFF = "all => all.filter(e => e.scrollWidth > e.clientWidth + 8).map(e => e.textContent)"
 
 
 def html(site, source):
@@ -49,6 +50,8 @@ def test_page_works_offline(site, browser, source, width):
     assert article.locator("mjx-merror").count() == 0
     assert not re.findall(r".*(?:\$|\\[a-zA-Z(\[]).*", article.evaluate(PROSE))
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    if width > 1000:  # on a phone, an equation or a table may scroll by itself
+        assert article.locator("div.math, table").evaluate_all(CUT_OFF) == []
     assert article.locator("img").evaluate_all("all => all.every(i => i.naturalWidth && i.alt)")
     links = set(page.locator("a[href]").evaluate_all("all => all.map(a => a.href)"))
     assert [u for u in links if u.startswith("file:") and not leads_somewhere(urlparse(u))] == []

@@ -3,6 +3,7 @@
 Shapes use B videos of T frames.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import isqrt
 from typing import Any
@@ -23,6 +24,10 @@ from mtclib.video.backdrop import with_backdrop
 RISE = 4.0  # the motion's price grows by this factor: a dear code would never come into use
 PRIOR_SHARE = 0.1  # of the steps
 POSES = {"vector": (FramePose, CutoutDecoder), "map": (MapPose, MapDecoder)}
+ERRORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "gaussian": F.mse_loss,
+    "laplace": lambda drawn, real: F.l1_loss(drawn, real).square(),
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class MarionetteSettings(Settings):
     colours_only: bool = False
     pose: str = "vector"
     backdrop: bool = False
+    likelihood: str = "gaussian"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,6 +58,7 @@ class MarionetteSettings(Settings):
         for name in ("colours_only", "backdrop"):
             check_flag(name, getattr(self, name))
         check_choice("pose", self.pose, POSES)
+        check_choice("likelihood", self.likelihood, ERRORS)
         if self.pose == "map" and isqrt(self.motion_size) ** 2 != self.motion_size:
             raise ValueError(
                 f"With pose=map, motion_size counts the cells of a square: 256, say, and not "
@@ -96,7 +103,7 @@ class Marionette(Model):
         q_w = self.motion_encoder(targets.flatten(0, 1))
         drawn = self.decoder(q_z.sample(), q_w.sample().unflatten(0, targets.shape[:2]))
         return {
-            "reconstruction": F.mse_loss(drawn, targets).log(),
+            "reconstruction": ERRORS[self.settings.likelihood](drawn, targets).log(),
             "kl_content": q_z.kl().mean(),
             "kl_motion": q_w.kl().mean(),
         }

@@ -191,6 +191,7 @@ PRESETS: dict[str, dict[str, dict[str, dict[str, Any]]]] = {
                 "colours_only": True,
                 "pose": "map",
                 "backdrop": True,
+                "likelihood": "laplace",
                 "cutouts": 16,
                 "width": 48,
                 "motion_size": 256,

@@ -1,7 +1,9 @@
+import math
 from dataclasses import replace
 
 import pytest
 import torch
+from torch.distributions import Laplace, Normal
 
 import mtclib
 from mtclib.evaluation.camera import camera_scores
@@ -9,7 +11,7 @@ from mtclib.models.base import SIZES
 from mtclib.training.windows import Windows
 from mtclib.video.backdrop import with_backdrop
 
-CAMERA = {"pose": "map", "motion_size": 256, "backdrop": True}
+CAMERA = {"pose": "map", "motion_size": 256, "backdrop": True, "likelihood": "laplace"}
 
 
 @pytest.fixture(params=[{}, CAMERA], ids=["vector", "map"])
@@ -111,3 +113,17 @@ def test_a_model_with_a_backdrop_is_also_scored_without_it():
     assert all(
         with_it[f"alone/{name}"] == value != with_it[name] for name, value in without.items()
     )
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "law", "constant"),
+    [("gaussian", Normal, math.log(2 * math.pi) + 1), ("laplace", Laplace, 2 * math.log(2) + 2)],
+)
+def test_the_reconstruction_term_is_the_likelihood_at_its_best_scale(likelihood, law, constant):
+    model, frames = mtclib.Marionette(size=32, likelihood=likelihood), torch.rand(1, 2, 3, 32, 32)
+    drawn = []
+    model.decoder.register_forward_hook(lambda module, inputs, output: drawn.append(output))
+    term = model.picture_terms(frames)["reconstruction"]
+    scales = torch.linspace(0.1, 1, 200)
+    best = max(law(drawn[0], scale).log_prob(frames[:, 1:]).mean() for scale in scales)
+    torch.testing.assert_close(term + constant, -2 * best, atol=1e-3, rtol=0)

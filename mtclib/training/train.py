@@ -80,7 +80,7 @@ def train(
 
         def preview() -> None:
             grid = swap_grid(net.reenact, videos[:2], videos[2:])
-            write_video(run.folder / "previews" / f"{run.step:06}.gif", grid, net.fps)
+            write_video(run.folder / "previews" / f"{run.step:06}.webp", grid, net.fps)
 
         recipe = describe(net, optimisation, clips, seed, start)
         run = Run(Path(out).expanduser(), net, recipe, provenance(clips, start))

@@ -36,10 +36,9 @@ def test_every_page_is_listed(site):
     assert built - {html(site, source) for source in PAGES} == {site / "html/index.html"}
 
 
-@pytest.mark.parametrize("width", [1280, 375])
 @pytest.mark.parametrize("source", PAGES, ids=lambda path: path.stem)
-def test_page_works_offline(site, browser, source, width):
-    page, requests = browser.new_page(viewport={"width": width, "height": 800}), []
+def test_page_works_offline(site, browser, source):
+    page, requests = browser.new_page(viewport={"width": 375, "height": 800}), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(html(site, source).as_uri())
     page.evaluate("window.MathJax?.startup?.promise")
@@ -49,9 +48,7 @@ def test_page_works_offline(site, browser, source, width):
     assert article.locator(".math").count() == article.locator(".math > mjx-container").count()
     assert article.locator("mjx-merror").count() == 0
     assert not re.findall(r".*(?:\$|\\[a-zA-Z(\[]).*", article.evaluate(PROSE))
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    if width > 1000:  # on a phone, an equation or a table may scroll by itself
-        assert article.locator("div.math, table").evaluate_all(CUT_OFF) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert article.locator("img").evaluate_all("all => all.every(i => i.naturalWidth && i.alt)")
     links = set(page.locator("a[href]").evaluate_all("all => all.map(a => a.href)"))
     assert [u for u in links if u.startswith("file:") and not leads_somewhere(urlparse(u))] == []
@@ -66,6 +63,12 @@ def test_page_works_offline(site, browser, source, width):
         opening = article.locator("img:visible").first
         first = opening.screenshot()
         assert any(opening.screenshot() != first for _ in range(10)), "the opening does not move"
+
+    # On a phone, an equation or a table may scroll by itself. On a laptop it must fit.
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.evaluate("Promise.allSettled(document.getAnimations().map(each => each.finished))")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1280
+    assert article.locator("div.math, table").evaluate_all(CUT_OFF) == []
     page.close()
 
 

@@ -86,7 +86,7 @@ def test_kills_in_the_middle_of_each_write_then_moved_folders(tmp_path, unbroken
         )
         assert start(unbroken[0], tmp_path / "run", hook).wait() == -9
     process = start(unbroken[0], tmp_path / "run")
-    wait_for(tmp_path / "run/previews/000036.gif", process)
+    wait_for(tmp_path / "run/previews/000036.webp", process)
     process.kill()
     assert process.wait() == -9
     videos = shutil.copytree(unbroken[0], tmp_path / "copied", copy_function=shutil.copy)

@@ -61,7 +61,7 @@ def test_learns_and_leaves_a_complete_run(tmp_path):
         "kl_motion",
     ]
     assert float(log[-1]["reconstruction"]) < 0.9 * float(log[0]["reconstruction"])
-    assert len(list((tmp_path / "previews").glob("*.gif"))) == 5
+    assert len(list((tmp_path / "previews").glob("*.webp"))) == 5
     assert same(model, mtclib.load(tmp_path)) and mtclib.load(tmp_path).history["steps"] == 40
 
 

@@ -44,7 +44,6 @@ def test_page_works_offline(site, browser, source):
     page.evaluate("window.MathJax?.startup?.promise")
     article = page.locator("main")
 
-    assert all(url.startswith(("file:", "data:")) for url in requests)
     assert article.locator(".math").count() == article.locator(".math > mjx-container").count()
     assert article.locator("mjx-merror").count() == 0
     assert not re.findall(r".*(?:\$|\\[a-zA-Z(\[]).*", article.evaluate(PROSE))
@@ -69,6 +68,7 @@ def test_page_works_offline(site, browser, source):
     page.evaluate("Promise.allSettled(document.getAnimations().map(each => each.finished))")
     assert page.evaluate("document.documentElement.scrollWidth") <= 1280
     assert article.locator("div.math, table").evaluate_all(CUT_OFF) == []
+    assert all(url.startswith(("file:", "data:")) for url in requests)
     page.close()
 
 

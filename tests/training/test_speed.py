@@ -62,12 +62,8 @@ def test_a_stray_cpu_tensor_is_caught():
         torch.nn.functional.linear(torch.ones(2, 3, device="meta"), torch.ones(4, 3))
 
 
-# Augmenting is the same for every data set. For MTC-VAE the flag also caches the flow.
-@pytest.mark.parametrize(
-    ("name", "preset", "data", "augmented"),
-    [(*case, False) for case in CASES]
-    + [(name, preset, d, True) for name, preset, d in CASES if d == "default" or name == "mtcvae"],
-)
+@pytest.mark.parametrize("augmented", [False, True])
+@pytest.mark.parametrize(("name", "preset", "data"), CASES)
 def test_training_and_inference_stay_on_the_models_device(
     monkeypatch, name, preset, data, augmented
 ):

@@ -1,63 +1,31 @@
-"""Test the papers' pictures and their FID column on the shipped models, for chapters 12 and 13.
+"""Test the papers' pictures and their FID column, for chapters 12 and 13.
 
-The part fid needs the extra of that name, and takes about three minutes of one core. The rest
-take about two.
+The parts fid and fid-DATA need the extra of that name. The first takes about three minutes of one
+core. Each of the others trains Table I's five runs on one data set, under runs, which takes about
+fifteen. The rest take about two.
 """
 
 import argparse
 import hashlib
 import json
-from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 import mtclib
-from mtclib.book.experiments.catalogue import RECORDS, TITLES
-from mtclib.book.scores import causes, generation, papers, traversals
-from mtclib.book.scores.features import INCEPTION, inception_v3
+from benchmarks import fid
+from mtclib.book.experiments.catalogue import RECORDS
+from mtclib.book.scores import causes, generation, traversals
 from mtclib.evaluation.judging import load_judge
 from mtclib.files import atomic
 from mtclib.inference.devices import pick_device
 from mtclib.inference.saving import locate
-from mtclib.metrics.pictures import frechet_distance
 
 RECORD = RECORDS / "claims.json"
-# The models of Table I, on the one data set for which all four are shipped.
-RIVALS = {"puppets": ("tcvae", "dsvae", "svglp", "mtcvae")}
-FRAMES = 200
 
 Scores = dict[str, Any]
-
-
-def fid(device: str, frames: int = FRAMES) -> Scores:
-    """One frame from each swap, against the drivers' frames at the same moments.
-
-    The true swaps show what a perfect model would score. Each list holds the distances of
-    separate parts of the sample: the whole, its halves and its quarters.
-    """
-    read, scores = inception_v3(device), {}
-    for data, kinds in RIVALS.items():
-        clips = mtclib.dataset(data, "test").for_judging()
-        models = {k: papers.voted(mtclib.load(f"{k}-{data}", device), clips) for k in kinds}
-        rng, pictures = np.random.RandomState(0), defaultdict(list)
-        for source, driver, truth in clips.swaps(frames, seed=0):
-            videos = {TITLES[k]: m.reenact(source.video, driver.video) for k, m in models.items()}
-            moment = rng.randint(len(driver.video))
-            for name, video in (videos | {"true swaps": truth, "real": driver.video}).items():
-                pictures[name].append(video[moment].clone())
-        features = {name: read(torch.stack(found)) for name, found in pictures.items()}
-        real = features.pop("real")
-        scores[data] = {
-            name: {
-                frames // n: list(map(frechet_distance, real.chunk(n), found.chunk(n)))
-                for n in (1, 2, 4)
-            }
-            for name, found in features.items()
-        }
-    return {"weights": INCEPTION, "frames": frames} | scores
 
 
 def walks(device: str) -> Scores:
@@ -94,7 +62,11 @@ def samples(device: str) -> Scores:
 
 # Each part, and the shipped weights on which its scores depend.
 PARTS = {
-    "fid": (fid, [f"{kind}-{data}" for data, kinds in RIVALS.items() for kind in kinds]),
+    "fid": (fid.of_shipped, [f"{kind}-puppets" for kind in fid.RIVALS]),
+    **{
+        f"fid-{data}": (partial(fid.of_table, data), [])
+        for data in ("lpc", "moving-mnist", "dsprites")
+    },
     "walks": (walks, ["mtcvae-sprites", "mtcvae-puppets"]),
     "mechanism": (mechanism, ["shuffleflow-c-dsprites"]),
     "samples": (samples, ["shuffleflow-sprites", "shuffleflow-c-dsprites"]),

@@ -79,6 +79,8 @@ def test_no_result_is_credited_to_the_published_networks_without_their_records(p
 def test_a_readers_holdouts_get_a_verdict_and_the_rest_stay_not_run(monkeypatch):
     def with_one_holdout(table, data, *records, **request):
         rows = results(table, data, *records, **request)
+        if table == "mtcvae-f6":
+            rows = dict.fromkeys(rows, {})
         if (table, data) == ("mtcvae-f6", "lpc"):
             for name in (name for name in rows if name.endswith("motion")):
                 rows[name] = {mtcvae.SCORE: [0.9 if name.startswith("MTC-VAE") else 0.6]}

@@ -65,7 +65,8 @@ def scored_clips(e: Experiment) -> Clips:
     return dataset(e.data, "val" if e.protocol == "trial" else "test", **options)
 
 
-def _train(e: Experiment, folder: Path, device: str) -> Model:
+def trained(e: Experiment, folder: Path, device: str) -> Model:
+    """The experiment's model, after whatever steps the run in ``folder`` still lacks."""
     model: type[Model] | Model = model_class(e.model)
     settings = e.settings
     if e.autoencoder:
@@ -151,7 +152,7 @@ def run(
     If the run is one that ships, those weights go into ``weights``.
     """
     folder = folder_of(name, e, runs)
-    model = _train(e, folder, device)
+    model = trained(e, folder, device)
     halved = (weights if weights and name in SHIPPED else folder) / f"{name}.safetensors"
     save(model, halved, half=True)
     model, clips = load(halved, device, cls=type(model)), scored_clips(e)

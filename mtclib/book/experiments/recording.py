@@ -119,7 +119,7 @@ def lips() -> dict[str, Any]:
 
 
 def claims(part: str) -> dict[str, Any]:
-    """The scores of one part of ``python -m benchmarks.claims``, which tests the shipped models."""
+    """The scores of one part of ``python -m benchmarks.claims``."""
     parts = json.loads((RECORDS / "claims.json").read_text("utf-8"))
     check_choice("part", part, parts)
     return dict(parts[part]["scores"])

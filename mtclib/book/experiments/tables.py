@@ -163,7 +163,7 @@ TABLES = {
     "filmed": _named("Both papers' losses, on compact networks and filmed people", FILMED),
     "zoo": _named("Models of every quality", ZOO),
     "leaderboard": Table(
-        "All seven models", "swaps", _rows(*TITLES, seeds=THRICE), _SWAPS, _BOARD, _BOARD
+        "All seven models", "swaps", _rows(*TITLES, seeds=_BOTH), _SWAPS, _BOARD, _BOARD
     ),
     "tuning": _tuning("puppets", TRIALS),
     **{f"tuning-{data}": _tuning(data, trials) for data, trials in ELSEWHERE.items()},

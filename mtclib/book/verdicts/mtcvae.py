@@ -164,7 +164,7 @@ def _holdouts(read: Reader, nets: str) -> list[Verdict]:
         text = " ".join(found)
         if missing:
             text += " The rest: " * bool(found)
-            text += f"**not run**: we have the data, but have not trained the runs of `{table}`."
+            text += f"**not run**: these records lack runs of `{table}`."
         rows.append((where, "It keeps its lead in both holdouts.", nets if found else "–", text))
     return rows
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import mtclib
-from benchmarks import claims
+from benchmarks import claims, fid
 from mtclib.book.experiments import recording
 from mtclib.book.scores import causes, generation, traversals
 from mtclib.evaluation.judging import load_judge
@@ -22,18 +22,22 @@ def test_the_record_is_of_the_shipped_weights(part):
     assert json.loads(claims.RECORD.read_text("utf-8"))[part]["models"] == claims.checksums(part)
 
 
-def test_fid_is_zero_for_a_model_that_copies_the_driver_and_not_for_the_truth(monkeypatch):
-    monkeypatch.setattr(claims, "inception_v3", lambda device: lambda x: x.mean(3).flatten(1))
-    monkeypatch.setattr(claims, "RIVALS", {"puppets": ("mtcvae",)})
-    monkeypatch.setattr(mtclib, "load", lambda *_: SimpleNamespace(reenact=lambda s, d: d))
-    found = claims.fid("cpu", frames=8)["puppets"]
+def rows_of_pixels(frames):
+    return frames.mean(3).flatten(1)
+
+
+def test_fid_is_zero_for_a_model_that_copies_the_driver_and_not_for_the_truth():
+    models = {"MTC-VAE": SimpleNamespace(reenact=lambda s, d: d)}
+    found = fid.distances(models, mtclib.dataset("puppets", "test"), rows_of_pixels, frames=8)
     assert {frames: len(parts) for frames, parts in found["MTC-VAE"].items()} == {8: 1, 4: 2, 2: 4}
     assert found["MTC-VAE"][8][0] == pytest.approx(0, abs=1e-6)
     assert found["true swaps"][8][0] > 0.01
 
 
-def test_the_recorded_fid_grows_as_the_sample_shrinks():
-    for name, parts in recording.claims("fid")["puppets"].items():
+@pytest.mark.parametrize("data", ["puppets", "lpc", "moving-mnist", "dsprites"])
+def test_the_recorded_fid_grows_as_the_sample_shrinks(data):
+    part = "fid" if data == "puppets" else f"fid-{data}"
+    for name, parts in recording.claims(part)[data].items():
         whole, halves, quarters = map(np.mean, parts.values())
         assert whole < halves < quarters, name
 

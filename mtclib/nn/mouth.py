@@ -18,8 +18,9 @@ SIDE = 64  # pixels of the lower face that the networks see
 VIEW = (32, 48)  # those of them, around the lips, from which motion is read
 CELLS = (6, 10)  # of the fields that a code draws: with more, they smear lips over the teeth
 CORNER = 0.38  # about how far a corner of the mouth is from its centre
+NOSE = 0.4  # about how far the nose is above the lips' line: speech does not move it
 SHADE = 1.1  # of the teeth that are drawn, as a multiple of ``Lips.enamel``
-BOLD = 1.1  # an unsure model learns to part lips too little, so its use scales that up
+BOLD = 1.35  # an unsure model learns to part lips too little, so in use the jaw drops further
 SOFT = 0.012  # the width of the edge of a lip or a tooth
 
 
@@ -162,7 +163,8 @@ class Mouth(nn.Module):
         x = places(CELLS[1], w.device)[0, 0]
         across = (across - across.flip(4)) / 2 + across.mean(4, keepdim=True)
         down = (down + down.flip(4)) / 2 + x * (x * down).mean((2, 4), keepdim=True)
-        return torch.cat([across, down if self.training else BOLD * down], 2)
+        upper, lower = down.split(1, 2)
+        return torch.cat([across, upper, lower if self.training else upper.lerp(lower, BOLD)], 2)
 
     def parting(self, w: Tensor) -> Tensor:
         """How far codes ``(B, T, Dm)`` part the middle of the lips: negative, if they close."""
@@ -179,7 +181,7 @@ class Mouth(nn.Module):
         along = x[:1] - lips.centre[:, :1]
         where = torch.cat([(along / (2 * lips.width)).expand_as(below), below / 0.55], 1)
         fields = fetch(fields, where.tanh())
-        fade = ramp(1 - x.abs(), 0.3) * ramp((below + 0.55).minimum(0.98 - y.abs()), 0.3)
+        fade = ramp(1 - x.abs(), 0.3) * ramp(0.98 - y.abs(), 0.3) * ramp(below + NOSE, 0.25)
         below, along, fade = below[:, None], along[:, None], fade[:, None]
         across, upper, lower = (fade * fields.view(B, T, 3, side, side)).split(1, 2)
 
@@ -201,9 +203,10 @@ class Mouth(nn.Module):
         """
         top, bottom, shadow, throat, shade = shape.split([1, 1, 1, 1, 3], 2)
         shade = 0.45 + 2 * shade**3 if self.training else torch.full_like(top, SHADE)
-        front = (-(along / 0.27).square().square()).exp() * (1 - 0.2 * (35 * along).cos() ** 8)
+        front = (-(along / 0.23).square().square()).exp() * (1 - 0.2 * (35 * along).cos() ** 8)
         lit = ramp(under_upper + 0.01, 0.01 + 0.04 * shadow)  # the upper lip casts a shadow
-        uppers = _past(0.03 + 0.07 * top - under_upper) * lit
-        lowers = _past(0.015 + 0.07 * bottom - over_lower)
+        bite = under_upper - 0.03 - 0.07 * top  # a dark line below it keeps the rows apart
+        uppers = _past(-bite) * lit
+        lowers = 0.75 * _past(0.015 + 0.07 * bottom - over_lower) * _past(bite - 0.025)
         dark = 0.5 * throat * lips.skin[:, None] * along.new_tensor([1, 0.65, 0.7]).view(3, 1, 1)
         return dark.lerp(shade * lips.enamel[:, None], front * uppers.maximum(lowers))

@@ -56,14 +56,11 @@ def of_shipped(device: str) -> dict[str, Any]:
     return {"weights": INCEPTION, "frames": FRAMES, "puppets": found}
 
 
-def of_table(data: str, device: str) -> dict[str, Any]:
+def of_table(data: str, device: str, frames: int = FRAMES) -> dict[str, Any]:
     """Table I's runs on one data set. Their weights do not ship, so this trains the missing."""
     read, models = inception_v3(device), {}
     for line in plan(Request("mtcvae-1", data=[data])):
         ((name, run),) = line.runs.items()
         models[line.label] = trained(run, folder_of(name, run, RUNS), device)
-    return {
-        "weights": INCEPTION,
-        "frames": FRAMES,
-        data: distances(models, scored_clips(run), read),
-    }
+    found = distances(models, scored_clips(run), read, frames)
+    return {"weights": INCEPTION, "frames": frames, data: found}

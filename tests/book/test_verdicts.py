@@ -80,7 +80,7 @@ def test_a_readers_holdouts_get_a_verdict_and_the_rest_stay_not_run(monkeypatch)
     def with_one_holdout(table, data, *records, **request):
         rows = results(table, data, *records, **request)
         if table == "mtcvae-f6":
-            rows = dict.fromkeys(rows, {})
+            rows = {name: {} for name in rows}
         if (table, data) == ("mtcvae-f6", "lpc"):
             for name in (name for name in rows if name.endswith("motion")):
                 rows[name] = {mtcvae.SCORE: [0.9 if name.startswith("MTC-VAE") else 0.6]}

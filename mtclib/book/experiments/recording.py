@@ -125,6 +125,11 @@ def claims(part: str) -> dict[str, Any]:
     return dict(parts[part]["scores"])
 
 
+def fid(data: str) -> dict[str, dict[str, list[float]]]:
+    """The FID of Table I's models: ``[model][frames]`` lists the parts of that many frames."""
+    return dict(claims("fid" if data == "puppets" else f"fid-{data}")[data])
+
+
 def shown_swaps(data: str = "puppets", size: int = 64) -> list[Swap]:
     """The swaps in every recorded animation: the first four that seed 0 draws."""
     frames = 30 if data == "puppets" else 16

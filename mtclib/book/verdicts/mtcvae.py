@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from mtclib.book.experiments.recording import claims, record, seed_scores
+from mtclib.book.experiments.recording import claims, fid, record, seed_scores
 from mtclib.book.experiments.results import published, results
 from mtclib.book.verdicts.rule import NETWORKS, TIE, Gap, Rows, Verdict, between, gap, lead, whole
 
@@ -171,16 +171,20 @@ def _holdouts(read: Reader, nets: str) -> list[Verdict]:
 
 def _fid() -> Verdict:
     """FID is no score from 0 to 1, so the margin is a tenth of the best baseline's."""
-    found = {name: parts[max(parts, key=int)] for name, parts in claims("fid")["puppets"].items()}
-    ours, best = found[OURS], min((found[name] for name in BASELINES), key=fmean)
-    word = gap(best, ours, TIE * fmean(best)).word
+    words = []
+    for data, title in (DATA | {"puppets": "Puppets"}).items():
+        found = {name: parts[max(parts, key=int)] for name, parts in fid(data).items()}
+        ours, best = found[OURS], min((found[name] for name in BASELINES), key=fmean)
+        word = gap(best, ours, TIE * fmean(best)).word
+        words.append(f"{title}: **{word}** ({fmean(ours):.0f} against {fmean(best):.0f}).")
+    others = (
+        "One run each. The other tables' FID: **not run**, as we kept no weights of their runs."
+    )
     return (
         "Table I",
         "It has the best FID, on most data sets.",
         "compact",
-        f"On puppets: **{word}** ({fmean(ours):.1f} against {fmean(best):.1f}, one run each). "
-        "On the paper's data, in this table and the others: **not run**, as we kept no weights "
-        "of those runs.",
+        " ".join([*words, others]),
     )
 
 

@@ -10,6 +10,8 @@ import torch
 import mtclib
 from benchmarks import claims, fid
 from mtclib.book.experiments import recording
+from mtclib.book.experiments.execute import folder_of
+from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.scores import causes, generation, traversals
 from mtclib.evaluation.judging import load_judge
 from mtclib.models.base import Codes
@@ -34,10 +36,20 @@ def test_fid_is_zero_for_a_model_that_copies_the_driver_and_not_for_the_truth():
     assert found["true swaps"][8][0] > 0.01
 
 
+def test_table_ones_fid_trains_the_runs_that_reproduce_would(monkeypatch, tmp_path):
+    short = Request("mtcvae-1", data=["dsprites"], steps=1)
+    monkeypatch.setattr(fid, "plan", lambda request: plan(short)[3:4])
+    monkeypatch.setattr(fid, "inception_v3", lambda device: rows_of_pixels)
+    monkeypatch.setattr(fid, "RUNS", tmp_path)
+    found = fid.of_table("dsprites", "cpu", frames=8)["dsprites"]
+    assert found["MTC-VAE"][8][0] > found["true swaps"][8][0] > 0
+    ((name, run),) = plan(short)[3].runs.items()
+    assert list(tmp_path.iterdir()) == [folder_of(name, run, tmp_path)]
+
+
 @pytest.mark.parametrize("data", ["puppets", "lpc", "moving-mnist", "dsprites"])
 def test_the_recorded_fid_grows_as_the_sample_shrinks(data):
-    part = "fid" if data == "puppets" else f"fid-{data}"
-    for name, parts in recording.claims(part)[data].items():
+    for name, parts in recording.fid(data).items():
         whole, halves, quarters = map(np.mean, parts.values())
         assert whole < halves < quarters, name
 

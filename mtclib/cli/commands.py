@@ -89,8 +89,16 @@ def train(args: argparse.Namespace) -> None:
 
 
 def reenact(args: argparse.Namespace) -> None:
+    import torch
+
     options = {"sound": not args.no_sound, "side_by_side": args.side_by_side}
-    mtclib.reenact_files(_load(args), args.source, args.driver, args.out, **options)
+    model, threads = _load(args), torch.get_num_threads()
+    if isinstance(model, mtclib.Warp):  # its frames are large, so leave a core to the encoder
+        torch.set_num_threads(max(threads - 1, 1))
+    try:
+        mtclib.reenact_files(model, args.source, args.driver, args.out, **options)
+    finally:
+        torch.set_num_threads(threads)
     print(f"Wrote {args.out}")
 
 

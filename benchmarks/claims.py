@@ -18,6 +18,7 @@ import mtclib
 from benchmarks import fid
 from mtclib.book.experiments.catalogue import RECORDS
 from mtclib.book.scores import causes, generation, traversals
+from mtclib.book.verdicts.mtcvae import DATA
 from mtclib.evaluation.judging import load_judge
 from mtclib.files import atomic
 from mtclib.inference.devices import pick_device
@@ -63,10 +64,7 @@ def samples(device: str) -> Scores:
 # Each part, and the shipped weights on which its scores depend.
 PARTS = {
     "fid": (fid.of_shipped, [f"{kind}-puppets" for kind in fid.RIVALS]),
-    **{
-        f"fid-{data}": (partial(fid.of_table, data), [])
-        for data in ("lpc", "moving-mnist", "dsprites")
-    },
+    **{f"fid-{data}": (partial(fid.of_table, data), []) for data in DATA},
     "walks": (walks, ["mtcvae-sprites", "mtcvae-puppets"]),
     "mechanism": (mechanism, ["shuffleflow-c-dsprites"]),
     "samples": (samples, ["shuffleflow-sprites", "shuffleflow-c-dsprites"]),

@@ -23,7 +23,7 @@ RUNS = Path("runs")  # where ``mtclib reproduce`` keeps its own, so that none tr
 
 
 def distances(
-    models: dict[str, Model], clips: Clips, read: Reader, frames: int = FRAMES
+    models: dict[str, Model], clips: Clips, read: Reader, frames: int
 ) -> dict[str, dict[int, list[float]]]:
     """One frame from each swap, against the drivers' frames at the same moments.
 
@@ -49,11 +49,11 @@ def distances(
     }
 
 
-def of_shipped(device: str) -> dict[str, Any]:
+def of_shipped(device: str, frames: int = FRAMES) -> dict[str, Any]:
     """The shipped models of puppets."""
     models = {TITLES[kind]: mtclib.load(f"{kind}-puppets", device) for kind in RIVALS}
-    found = distances(models, mtclib.dataset("puppets", "test"), inception_v3(device))
-    return {"weights": INCEPTION, "frames": FRAMES, "puppets": found}
+    found = distances(models, mtclib.dataset("puppets", "test"), inception_v3(device), frames)
+    return {"weights": INCEPTION, "frames": frames, "puppets": found}
 
 
 def of_table(data: str, device: str, frames: int = FRAMES) -> dict[str, Any]:

@@ -91,14 +91,14 @@ def train(args: argparse.Namespace) -> None:
 def reenact(args: argparse.Namespace) -> None:
     import torch
 
+    from mtclib.inference.devices import cpu_threads
+
     options = {"sound": not args.no_sound, "side_by_side": args.side_by_side}
     model, threads = _load(args), torch.get_num_threads()
     if isinstance(model, mtclib.Warp):  # its frames are large, so leave a core to the encoder
-        torch.set_num_threads(max(threads - 1, 1))
-    try:
+        threads = max(threads - 1, 1)
+    with cpu_threads(threads):
         mtclib.reenact_files(model, args.source, args.driver, args.out, **options)
-    finally:
-        torch.set_num_threads(threads)
     print(f"Wrote {args.out}")
 
 

@@ -37,6 +37,17 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 
 
 @contextmanager
+def cpu_threads(count: int) -> Iterator[None]:
+    """Give PyTorch this many threads, and then as many as it had."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def memory_errors(cure: str) -> Iterator[None]:
     """Turn each way in which torch runs out of memory into a ``MemoryError`` of one line."""
     try:

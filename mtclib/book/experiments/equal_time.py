@@ -15,6 +15,7 @@ from typing import Any
 import torch
 
 from mtclib.files import atomic
+from mtclib.inference.devices import cpu_threads
 from mtclib.models.base import Model, Stage, inference
 from mtclib.nn.optimiser import Optimiser
 from mtclib.training.loop import backward
@@ -44,9 +45,12 @@ def _stepper(model: Model, stage: Stage, settings: Any) -> Callable[[], float]:
 
 def measure(model: str | type[Model], data: str, settings: Mapping[str, Any]) -> int:
     """The steps of ``MINUTES``. The two models take turns, so a busy machine slows both."""
-    threads, steppers, lengths = torch.get_num_threads(), [], []
-    with torch.random.fork_rng(devices=[]), accelerated((), torch.device("cpu"), False, False):
-        torch.set_num_threads(1)
+    steppers, lengths = [], []
+    with (
+        torch.random.fork_rng(devices=[]),
+        accelerated((), torch.device("cpu"), False, False),
+        cpu_threads(1),
+    ):
         for kind, name, given in (("mtcvae", "puppets", {}), (model, data, settings)):
             changes = {key: value for key, value in given.items() if not key.startswith("data.")}
             clips = SimpleNamespace(name=name, size=changes.get("size", 64))
@@ -56,7 +60,6 @@ def measure(model: str | type[Model], data: str, settings: Mapping[str, Any]) ->
         times = [[step() for step in steppers] for _ in range(2)]
         while len(times) < 4 or sum(map(sum, times)) < 1.5:
             times.append([step() for step in steppers])
-        torch.set_num_threads(threads)
     unit, *stages = map(statistics.median, zip(*times[2:], strict=True))
     step = statistics.fmean(stages, [stage.share for stage in net.stages()])
     return int(float(f"{lengths[0] * unit / step:.2g}"))

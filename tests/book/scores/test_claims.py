@@ -28,9 +28,10 @@ def rows_of_pixels(frames):
     return frames.mean(3).flatten(1)
 
 
-def test_fid_is_zero_for_a_model_that_copies_the_driver_and_not_for_the_truth():
-    models = {"MTC-VAE": SimpleNamespace(reenact=lambda s, d: d)}
-    found = fid.distances(models, mtclib.dataset("puppets", "test"), rows_of_pixels, frames=8)
+def test_fid_is_zero_for_a_model_that_copies_the_driver_and_not_for_the_truth(monkeypatch):
+    monkeypatch.setattr(fid, "inception_v3", lambda device: rows_of_pixels)
+    monkeypatch.setattr(mtclib, "load", lambda *_: SimpleNamespace(reenact=lambda s, d: d))
+    found = fid.of_shipped("cpu", frames=8)["puppets"]
     assert {frames: len(parts) for frames, parts in found["MTC-VAE"].items()} == {8: 1, 4: 2, 2: 4}
     assert found["MTC-VAE"][8][0] == pytest.approx(0, abs=1e-6)
     assert found["true swaps"][8][0] > 0.01

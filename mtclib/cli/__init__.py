@@ -1,5 +1,7 @@
 """The ``mtclib`` command. Torch is imported only once a command runs."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -16,6 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # a Windows console may lack a letter
             stream.reconfigure(errors="backslashreplace")
     args = parser().parse_args(argv)
+    atexit.register(gc.freeze)  # or Python ends by searching all of torch's objects for cycles
     from mtclib.inference.devices import memory_errors
 
     try:

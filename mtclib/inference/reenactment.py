@@ -1,6 +1,7 @@
 """``reenact_files``: a swap from two files to a third, a block of frames at a time."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import tee
 from pathlib import Path
 from typing import NamedTuple
@@ -56,10 +57,14 @@ def _portrait(net: Warp, source: Path, driver: Path) -> Job:
     def result() -> Iterator[Frames]:
         with inference(net):
             read = net.read(picture)
-        for w in net.follow(picture, faces, fps):
-            with inference(net):
-                maps = net.wide_maps(read, w[None])
-            yield from map(portrait.drawn, maps)
+        with ThreadPoolExecutor(1) as painter:  # it draws a few frames while the next are read
+            drawn: Iterable[Frames] = ()
+            for w in net.follow(picture, faces, fps):
+                with inference(net):
+                    maps = net.wide_maps(read, w[None])
+                earlier, drawn = drawn, painter.map(portrait.drawn, maps)
+                yield from earlier
+            yield from drawn
 
     return Job(portrait.photo, stream_video(driver, fps=fps), result(), fps)
 

@@ -228,9 +228,12 @@ class Warp(Model):
         The hair and the neck go on beyond the crop. They follow the head less and less, and the
         outermost cells are zero, so that the face sits in a larger picture without a seam.
         """
-        maps = F.pad(self._expression(source, w), [round(self.settings.size * (WIDE - 1) / 2)] * 4)
-        maps[:, :2] /= WIDE
-        return carried(maps, self._following(source, w))
+        side = round(WIDE * self.settings.size)
+        flow = resized(self._following(source, w), side)
+        points = WIDE * (places(side, w.device) + flow)
+        maps = fetch(self._expression(source, w), points, outside="zeros")
+        maps[:, :2] = maps[:, :2] / WIDE + flow
+        return maps
 
     def _following(self, source: Source, w: Tensor) -> Tensor:
         """The flow by which that square follows the head."""

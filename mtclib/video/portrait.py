@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from math import ceil, inf
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
@@ -59,19 +59,31 @@ class Portrait:
 
         This is ``Warp.draw`` on bytes, which OpenCV does several times as fast.
         """
-        cv2, (flow, gain, paint) = opencv(), maps.cpu().split([2, 1, 3])
-
-        def spread(x: Tensor) -> Any:
-            return cv2.resize(x.permute(1, 2, 0).contiguous().numpy(), (self.side,) * 2)[self.part]
-
-        points = self.points + spread(flow * self.side)
+        cv2, photo = opencv(), self.photo.copy()
+        flow, rest = np.split(maps.permute(1, 2, 0).cpu().numpy(), [2], 2)
+        points = cv2.resize(flow * self.side, (self.side,) * 2)[self.part]
+        points += self.points
         moved = cv2.remap(self.fine, points, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        moved = cv2.multiply(
-            moved, spread(gain.clamp(max=1).exp().expand_as(paint)), dtype=cv2.CV_32F
-        )
-        photo = self.photo.copy()
-        photo[self.place] = cv2.add(moved, spread(255 * paint), dtype=cv2.CV_8U)
+        self._paint(moved, rest)
+        photo[self.place] = moved
         return photo
+
+    def _paint(self, moved: Frames, maps: NDArray[np.float32]) -> None:
+        """Apply a log-gain and paint ``(s, s, 4)``. They are zero but for the eyes and the mouth."""
+        cv2, scale = opencv(), self.side / len(maps)
+        x, y, width, height = cv2.boundingRect(maps.any(2).view(np.uint8))
+        origin = np.array([part.start for part in self.part[::-1]])
+        first = (scale * np.array([x - 1, y - 1]) - origin).clip(0).astype(int)
+        last = (scale * np.array([x + width + 1, y + height + 1]) - origin).clip(0).astype(int)
+        patch = moved[first[1] : last[1], first[0] : last[0]]
+        if patch.size:
+            to_cells = np.column_stack([np.eye(2), first + origin + 0.5 - scale / 2]) / scale
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            gain, paint = (
+                cv2.warpAffine(layer, to_cells, patch.shape[1::-1], flags=flags)
+                for layer in (np.exp(maps[..., :1].clip(max=1)).repeat(3, 2), 255 * maps[..., 1:])
+            )
+            patch[:] = cv2.add(patch * gain, paint, dtype=cv2.CV_8U)
 
 
 def follow_face(path: Path, size: int, fps: float) -> Iterator[Frames]:

@@ -31,9 +31,9 @@ def resized(x: Tensor, side: int) -> Tensor:
     return F.interpolate(x, side, mode="bilinear", antialias=x.shape[-1] > side)
 
 
-def fetch(x: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
-    """The colours of ``x`` at ``points``, ``(N, 2, h, w)``."""
-    return F.grid_sample(x, points.movedim(1, -1), mode, "border", align_corners=False)
+def fetch(x: Tensor, points: Tensor, mode: str = "bilinear", outside: str = "border") -> Tensor:
+    """The colours of ``x`` at ``points``, ``(N, 2, h, w)``. Outside lie its border, or zeros."""
+    return F.grid_sample(x, points.movedim(1, -1), mode, outside, align_corners=False)
 
 
 def pull(x: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:

@@ -64,7 +64,7 @@ def _movie(
         encoder.pix_fmt, encoder.options = "yuv420p", {"crf": "12"}
         encoder.colorspace = BT601
         if quick:
-            encoder.options["preset"] = "veryfast"
+            encoder.options |= {"preset": "veryfast", "bf": "0"}  # B-frames take a third of its time
             encoder.thread_type = "FRAME"  # it encodes while the next frame is drawn
         if comment:
             container.metadata["comment"] = comment
@@ -129,7 +129,7 @@ def write_video(
         fps: Frames a second.
         sound: A video whose sound an MP4 takes, from that video's first picture on.
         comment: Text for the file's metadata.
-        quick: Encode an MP4 faster, and a little less exactly.
+        quick: Encode an MP4 faster, into a larger and a little less exact file.
     """
     check_fps(fps)
     path = located(path)

@@ -9,6 +9,9 @@ MediaPipe needs an environment of its own, so there are two steps. From the repo
 A source is the first frame of a clip, and each clip of another talker drives it. The warp's frames
 are those of the MP4 that ``mtclib reenact`` writes. The baseline learns nothing: it pulls the
 source along the driver's optical flow. All are scored in a fixed square around the clip's face.
+
+The mesh has errors of its own. To show their size, each driver is also scored against its mirror
+image, which makes exactly the same four movements.
 """
 
 import argparse
@@ -164,12 +167,26 @@ def measures(videos: dict[str, Array], meshes: dict[str, Array]) -> dict[str, fl
     return {name: round(float(value), 4) for name, value in scores.items()}
 
 
+def mirror_timing(driver: Array, mesh: Array) -> dict[str, float]:
+    """The timing of a perfect copy: how well a driver's mesh agrees with that of its mirror."""
+    videos = {"source": driver[:1], "output": driver[:, :, ::-1]}
+    meshes = {"source": mesh[:1], "driver": mesh, "output": landmarks(videos["output"])}
+    return {name: x for name, x in measures(videos, meshes).items() if name.endswith("timing")}
+
+
+def means(rows: list[dict[str, float]]) -> dict[str, float]:
+    """Each score's mean over the rows that have it."""
+    names = sorted(set().union(*rows))
+    return {name: round(np.mean([row[name] for row in rows if name in row]), 4) for name in names}
+
+
 def score(folder: Path) -> dict[str, Any]:
     """The record: the manifest, each method's mean ``scores``, and those of ``each`` swap."""
     import mediapipe
 
     record, known = json.loads((folder / "swaps.json").read_text("utf-8")), {}
     record |= {"mediapipe": mediapipe.__version__, "scores": {}, "each": {}}
+    mirrors = {}
     for method in METHODS:
         each = record["each"][method] = {}
         for pair in record["swaps"]:
@@ -180,10 +197,10 @@ def score(folder: Path) -> dict[str, Any]:
                     known[part, clip] = landmarks(videos[part])
                 meshes[part] = known[part, clip]
             each[pair] = measures(videos, meshes)
-        record["scores"][method] = {
-            name: round(np.mean([row[name] for row in each.values() if name in row]), 4)
-            for name in sorted(set().union(*each.values()))
-        }
+            if pair not in mirrors:
+                mirrors[pair] = mirror_timing(videos["driver"], meshes["driver"])
+        record["scores"][method] = means([*each.values()])
+    record["scores"]["mirror"] = means([*mirrors.values()])
     return record
 
 
@@ -209,9 +226,10 @@ def main() -> None:
     target = RECORD.with_stem("lips-held-out") if record["data"] == "grid" else RECORD
     for path in [args.folder / RECORD.name] + [target] * args.ship:
         path.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
-    print(f"{len(record['swaps'])} swaps".ljust(16), *(f"{method:>6}" for method in METHODS))
-    for name in record["scores"]["warp"]:
-        print(f"{name:<16}", *(f"{record['scores'][m].get(name, np.nan):6.2f}" for m in METHODS))
+    scores = record["scores"]
+    print(f"{len(record['swaps'])} swaps".ljust(16), *(f"{method:>6}" for method in scores))
+    for name in scores["warp"]:
+        print(f"{name:<16}", *(f"{row.get(name, np.nan):6.2f}" for row in scores.values()))
 
 
 if __name__ == "__main__":

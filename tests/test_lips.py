@@ -28,3 +28,14 @@ def test_the_measures_of_a_mouth_that_opens_half_as_far():
         "sharpness": 0.5,
     }
     assert scores == pytest.approx(expected, abs=0.01)  # and nobody blinks
+
+
+def test_a_mesh_without_errors_agrees_with_its_mirror_and_a_noisy_one_does_not(monkeypatch):
+    rng = np.random.RandomState(0)
+    mesh = (rng.uniform(40, 200, (478, 2)) + rng.randn(400, 478, 2)) @ [1, 1j]
+    video, mirrored = rng.randint(0, 256, (400, 256, 256, 1), np.uint8), 256 - mesh.conj()
+    for error, timing in ((0, 1), (1, 0.5**0.5)):
+        found = mirrored + error * rng.randn(400, 478, 2) @ [1, 1j]
+        monkeypatch.setattr(lips, "landmarks", lambda _, found=found: found)
+        expected = {f"{name}/timing": timing for name in ("opening", "width", "nodding")}
+        assert lips.mirror_timing(video, mesh) == pytest.approx(expected, abs=0.07)

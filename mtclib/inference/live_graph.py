@@ -53,9 +53,10 @@ class Opening(nn.Module):
 
 
 class Step(nn.Module):
-    """That square, the driver's next face crop and a memory, to the next picture and memory."""
+    """That square, a driver's next face crop and a memory, to a picture, its maps and a memory."""
 
-    inputs, outputs = ["source", "frame", "fps", "opened"], ["picture", "limited", "next_memory"]
+    inputs = ["source", "frame", "fps", "opened"]  # noqa: RUF012
+    outputs = ["picture", "maps", "limited", "next_memory"]  # noqa: RUF012
 
     def __init__(self, opening: Opening) -> None:
         super().__init__()
@@ -71,11 +72,13 @@ class Step(nn.Module):
         vars(head).update(zip(Head.MEMORY, carried, strict=True))
 
         poses, trust = head.find(frame)
-        w = head.limit(self.model.motion(frame[None], reference, poses)[0, 0], trust[0])
+        codes = head.nodded(frame, self.model.motion(frame[None], reference, poses)[0])
+        w = head.limit(codes[0], trust[0])
         whole = tree_unflatten([_crop(source), *read], self.layout)
-        picture = self.model.draw(source, self.model.wide_maps(whole, w[None, None])).clamp(0, 1)
+        maps = self.model.wide_maps(whole, w[None, None])
+        picture = self.model.draw(source, maps).clamp(0, 1)
         carried = [getattr(head, name) for name in Head.MEMORY]
-        return picture, head.limited[None], _packed(reference, *read, *carried)
+        return picture, maps, head.limited[None], _packed(reference, *read, *carried)
 
 
 def joined(opening: "ModelProto", step: "ModelProto") -> "ModelProto":

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Trial = tuple[tuple[Tensor, ...], tuple[Tensor, ...]]  # inputs, and what torch makes of them
 FRAMES = 16
 TOLERANCE = 0.01  # the mean difference from torch, as a share of an output's mean size
+ROUNDING = 1e-6  # and beyond that, for an output that should be zero
 
 
 class Swap(nn.Module):
@@ -206,7 +207,7 @@ def write_onnx(
         found = session.run(None, feeds)
         for output, tensor, theirs in zip(proto.graph.output, expected, found, strict=True):
             ours = tensor.float().numpy()
-            if not np.abs(ours - theirs).mean() <= TOLERANCE * np.abs(ours).mean():
+            if not np.abs(ours - theirs).mean() <= TOLERANCE * np.abs(ours).mean() + ROUNDING:
                 raise ValueError(
                     f"As ONNX, {name} gives another {output.name} than in torch. Nothing is saved."
                 )

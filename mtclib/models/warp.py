@@ -445,7 +445,9 @@ class Warp(Model):
                 now = torch.cat(few)
                 poses, trust = head.find(now) if self.settings.faces else (None, None)
                 w = self.motion(now[None], reference, poses)[0]
-            yield w if trust is None else torch.stack([*map(head.limit, w, trust.tolist())])
+                if trust is not None:
+                    w = torch.stack([*map(head.limit, head.nodded(now, w), trust.tolist())])
+            yield w
 
     def _encode(self, videos: Tensor, pool: bool) -> Codes:
         colours, first = videos.mean((3, 4)), videos[:, 0].clone()

@@ -69,7 +69,7 @@ class Portrait:
         return photo
 
     def _paint(self, moved: Frames, maps: NDArray[np.float32]) -> None:
-        """Apply a log-gain and paint ``(s, s, 4)``. They are zero but for the eyes and the mouth."""
+        """Apply a log-gain and paint ``(s, s, 4)``. Only the eyes and the mouth have any."""
         cv2, scale = opencv(), self.side / len(maps)
         x, y, width, height = cv2.boundingRect(maps.any(2).view(np.uint8))
         origin = np.array([part.start for part in self.part[::-1]])
@@ -78,9 +78,9 @@ class Portrait:
         patch = moved[first[1] : last[1], first[0] : last[0]]
         if patch.size:
             to_cells = np.column_stack([np.eye(2), first + origin + 0.5 - scale / 2]) / scale
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
             gain, paint = (
-                cv2.warpAffine(layer, to_cells, patch.shape[1::-1], flags=flags)
+                cv2.warpAffine(layer, to_cells, patch.shape[1::-1], None, flags, border)
                 for layer in (np.exp(maps[..., :1].clip(max=1)).repeat(3, 2), 255 * maps[..., 1:])
             )
             patch[:] = cv2.add(patch * gain, paint, dtype=cv2.CV_8U)

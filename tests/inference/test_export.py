@@ -83,12 +83,14 @@ def test_the_shipped_warp_exports_a_frame_at_a_time_and_follows_a_head_as_torch_
     monkeypatch.setattr("mtclib.models.warp.STEP", 1)
     with torch.no_grad(), pytest.warns(TurnWarning):
         w = torch.cat([*model.follow(crop, driver, 10)])
-        expected = model.draw(source, model.wide_maps(model.read(crop), w[None])).clamp(0, 1)
+        wide = model.wide_maps(model.read(crop), w[None])
+        expected = model.draw(source, wide).clamp(0, 1)
 
     feeds = {x.name: np.zeros(x.shape, np.float32) for x in session.get_inputs()}
     feeds |= {"source": source.numpy(), "fps": np.float32([10])}
     for t, frame in enumerate(driver.numpy()):
-        picture, limited, feeds["memory"] = session.run(None, feeds | {"frame": frame[None]})
+        picture, maps, limited, feeds["memory"] = session.run(None, feeds | {"frame": frame[None]})
+        np.testing.assert_allclose(maps[0], wide[t], atol=0.01, rtol=0)
         np.testing.assert_allclose(picture[0], expected[t], atol=0.01, rtol=0)
         assert limited[0] == (12 <= t < 15)
     assert (expected - source).abs().max() > 0.3

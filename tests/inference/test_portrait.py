@@ -1,5 +1,7 @@
 """``mtclib reenact warp-grid`` on faces that we draw, and on two filmed ones."""
 
+from pathlib import Path
+
 import av
 import numpy as np
 import pytest
@@ -75,6 +77,20 @@ def test_opencv_draws_as_the_model_does_wherever_the_face_is(corner):
         expected = to_pixels(model.draw(square, maps).clamp(0, 1))[0][portrait.part]
     difference = abs(portrait.drawn(maps[0])[portrait.place].astype(int) - expected)
     assert difference.mean() < 0.3 < abs(photo[portrait.place].astype(int) - expected).mean()
+    assert difference.max() < 20  # so the paint reaches as far, and lies in the same place
+
+
+def test_frames_that_are_drawn_on_another_thread_keep_their_order():
+    photo, model = scene((190, 200), (talker(0)[0], 30, 30)), mtclib.load("warp-grid")
+    mtclib.write_video("long", [scene((180, 240), (f, 50, 30)) for f in talker(2, frames=27)])
+    assert reenact(photo, driver="long") == 0
+    portrait, faces = Portrait(photo, "photo"), np.stack([*follow_face(Path("long"), 128, 25)])
+    picture = to_floats(portrait.crop[None])
+    with torch.no_grad():
+        w = torch.cat([*model.follow(picture, to_floats(faces), 25)])
+        expected = np.stack([*map(portrait.drawn, model.wide_maps(model.read(picture), w[None]))])
+    error = abs(mtclib.read_video("out").astype(int) - expected).mean((1, 2, 3))
+    assert error.max() < 0.01 < abs(np.diff(expected.astype(int), axis=0)).mean((1, 2, 3)).min()
 
 
 def test_no_face_is_an_error_that_names_the_file(capsys, tmp_path):

@@ -158,6 +158,29 @@ def test_a_visitors_files_move_as_in_pytorch(page, tmp_path):
         says(page, f"{role}-note", "^$")
 
 
+def test_the_page_draws_from_maps_as_the_model_does(page):
+    model, picture = mtclib.load("warp-grid"), to_floats(scene(0, (192, 192), 128))
+    code = torch.tensor([0.05, -0.03, 0.1, 0.02, *[1.0] * 24]).view(1, 1, -1)
+    with torch.no_grad():
+        maps = model.wide_maps(model.read(picture[..., 32:-32, 32:-32]), code)
+    paint = """async ([picture, maps]) => {
+      const folder = "../_static/playground/portrait";
+      const [{ pictured }, { painter }] = await Promise.all(
+        ["canvas", "draw"].map((name) => import(new URL(`${folder}/${name}.js`, location))),
+      );
+      return painter(pictured(picture.split(",")))(Float32Array.from(maps.split(","))).data.join();
+    }"""
+    errors = []
+    for each in (0 * maps[..., ::2, ::2], maps[..., ::2, ::2]):
+        values = [",".join(map(str, x.flatten().tolist())) for x in (picture, each)]
+        drawn = np.array(page.evaluate(paint, values).split(","), int).reshape(192, 192, 4)
+        expected = to_pixels(model.draw(picture, each).clamp(0, 1))[0]
+        assert (drawn[..., 3] == 255).all()
+        errors.append(abs(drawn[..., :3] - expected))
+    assert errors[0].max() <= 1 and errors[1].max() < 12 and errors[1].mean() < 0.3
+    assert abs(expected.astype(int) - to_pixels(picture)).mean() > 3
+
+
 def test_the_camera_drives_the_photograph_and_is_turned_off_again(page, tmp_path):
     still = show_photo(page, tmp_path / "me.png")
     page.context.grant_permissions([])

@@ -13,7 +13,7 @@ from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.files import atomic
 from mtclib.inference.export import export
 
-from .portrait import WARP, write_samples
+from .portrait import WARP, write_graph, write_samples
 from .puppets import CYCLE
 
 MODELS = {
@@ -57,6 +57,6 @@ def exported() -> Path:
             draft.mkdir()
             for name in MODELS:
                 _write(name, draft)
-            export(mtclib.load(WARP), draft / f"{WARP}.onnx")
+            write_graph(draft)
             write_samples(draft)
     return folder

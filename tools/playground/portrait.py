@@ -1,13 +1,15 @@
-"""What the page needs to animate a photograph: two drawn faces, and the library's own constants."""
+"""What the page needs to animate a photograph: a graph, two drawn faces and some constants."""
 
 from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
+from onnxscript import optimizer
 from PIL import Image
 
 import mtclib
+from mtclib.inference.export import export
 from mtclib.inference.live_graph import CROP
 from mtclib.video import face
 from mtclib.video.warping import WIDE
@@ -15,6 +17,16 @@ from mtclib.video.write import to_pixels
 
 WARP = "warp-grid"
 CONSTANTS = ("MARGIN", "EVERY", "LEASH", "GLIDE", "REACH", "VOTES", "CLEAR")
+
+
+def write_graph(folder: Path) -> None:
+    """The live graph without its picture, since the page draws that faster from the maps."""
+    path = folder / f"{WARP}.onnx"
+    export(mtclib.load(WARP), path)
+    model = onnx.load(path)
+    model.graph.output.remove(next(x for x in model.graph.output if x.name == "picture"))
+    optimizer.remove_unused_nodes(model)
+    onnx.save(model, path)
 
 
 def write_samples(folder: Path) -> None:

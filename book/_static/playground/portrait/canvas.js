@@ -9,7 +9,8 @@ export function fill(canvas, picture, longest, mirrored = false) {
   const scale = Math.min(longest / Math.max(...shape), 1);
   const [width, height] = shape.map((length) => Math.max(Math.round(scale * length), 1));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  const context = Object.assign(pen(canvas), { fillStyle: "white", imageSmoothingQuality: "high" });
+  const imageSmoothingQuality = scale < 1 ? "high" : "low"; // a mirror alone would be filtered too
+  const context = Object.assign(pen(canvas), { fillStyle: "white", imageSmoothingQuality });
   context.fillRect(0, 0, width, height); // behind a transparent picture
   context.setTransform(mirrored ? -1 : 1, 0, 0, 1, mirrored ? width : 0, 0);
   context.drawImage(picture, 0, 0, width, height);
@@ -44,15 +45,20 @@ export function cut(canvas, [x, y, width], side) {
   return values;
 }
 
-// Draw a tensor's values into a box.
-export function paste(canvas, [x, y, width], values) {
+// A tensor's values, as an ImageData.
+export function pictured(values) {
   const [area, side] = [values.length / 3, Math.sqrt(values.length / 3)];
   const image = new ImageData(side, side);
   const rgba = image.data.fill(255);
   for (let c = 0; c < 3; c++) {
     for (let i = 0; i < area; i++) rgba[4 * i + c] = 255 * values[c * area + i];
   }
-  Object.assign(scratch.canvas, { width: side, height: side });
+  return image;
+}
+
+// Draw an ImageData into a box.
+export function paste(canvas, [x, y, width], image) {
+  Object.assign(scratch.canvas, { width: image.width, height: image.height });
   scratch.putImageData(image, 0, 0);
   pen(canvas).drawImage(scratch.canvas, x - width / 2, y - width / 2, width, width);
 }

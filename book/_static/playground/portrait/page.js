@@ -88,7 +88,7 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     const drawn = moving && (await warp.draw(driver.canvas, driver.crop(), rate));
     const [canvas, scale] = [part("result"), still.width / photo.canvas.width];
     fill(canvas, still, Infinity);
-    if (drawn) paste(canvas, photo.crop(rules.WIDE).map((v) => v * scale), drawn.values);
+    if (drawn) paste(canvas, photo.crop(rules.WIDE).map((v) => v * scale), drawn.picture);
     label(canvas);
     say("motion-note", lost >= LOST ? GONE : drawn?.limited ? TURNED : "");
     canvas.dataset.frames = Number(canvas.dataset.frames ?? 0) + Boolean(drawn);
@@ -98,9 +98,11 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     const failed = (error) => say("motion-note", `The model failed: ${error.message}`);
     return (drawing = drawing.then(draw).catch(failed));
   }
-  let [visible, then, awaited] = [false, 0, 0];
+  let [visible, busy, then, awaited] = [false, false, 0, 0];
   new IntersectionObserver((all) => (visible = all.at(-1).isIntersecting)).observe(form);
   async function tick(now) {
+    awaitFrame(); // at once, so that a frame which comes during the work is not missed
+    if (busy) return;
     if (visible && !video.paused && video.videoWidth) {
       rate = 1 / (0.9 / rate + 0.1 * Math.min((now - then) / 1000, 0.5));
       grab();
@@ -109,10 +111,11 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
         if (next.box.some((v, i) => Math.abs(v - driver.face[i]) > 0.01)) driver.place(next.box);
         lost = next.lost;
       } else if (!driver.face && ++waited % SEARCH_EVERY === 0) findDriver(false);
+      busy = true;
       await redraw();
+      busy = false;
     }
     then = now;
-    awaitFrame();
   }
   function awaitFrame() {
     video.cancelVideoFrameCallback(awaited);

@@ -1,0 +1,61 @@
+// Warp.draw on bytes: picture(p + flow) * gain + paint. The graph's own takes several times as long.
+import { pixels } from "./canvas.js";
+
+// Bicubic fetching is sharp but slow. So the canvas enlarges the picture once, by an odd factor
+// that keeps its pixels, and each frame only interpolates between those of the enlargement.
+const FINER = 3;
+
+// From a square ImageData to a function, which draws it from maps of (6, cells, cells) values.
+export function painter(picture) {
+  const side = picture.width;
+  const canvas = new OffscreenCanvas(side, side);
+  canvas.getContext("2d").putImageData(picture, 0, 0);
+  const large = FINER * side;
+  const fine = new Int32Array(pixels(canvas, 0, 0, FINER, large, large).buffer);
+  const image = new ImageData(side, side);
+  const [rgba, words] = [image.data, new Int32Array(image.data.buffer)];
+
+  return (maps) => {
+    const cells = Math.sqrt(maps.length / 6);
+    const [lows, shares] = [new Int32Array(side), new Float32Array(side)]; // between two cells
+    for (let i = 0; i < side; i++) {
+      const at = within(((i + 0.5) * cells) / side - 0.5, cells);
+      [lows[i], shares[i]] = [at, at % 1];
+    }
+    const row = new Float32Array(6 * cells);
+    for (let y = 0, out = 0; y < side; y++) {
+      for (let c = 0; c < 6; c++) {
+        for (let x = 0, i = (c * cells + lows[y]) * cells; x < cells; x++, i++) {
+          row[6 * x + c] = mix(maps, i, cells, shares[y]);
+        }
+      }
+      for (let x = 0; x < side; x++, out++) {
+        const cell = 6 * lows[x];
+        const u = within(FINER * (x + 0.5) + (large / 2) * mix(row, cell, 6, shares[x]) - 0.5, large);
+        const v = within(FINER * (y + 0.5) + (large / 2) * mix(row, cell + 1, 6, shares[x]) - 0.5, large);
+        const i = (v | 0) * large + (u | 0);
+        words[out] = blend(blend(fine[i], fine[i + 1], u), blend(fine[i + large], fine[i + large + 1], u), v);
+        const logGain = mix(row, cell + 2, 6, shares[x]);
+        const gain = logGain ? Math.exp(Math.min(logGain, 1)) : 1;
+        for (let c = 0; c < 3; c++) {
+          const paint = mix(row, cell + 3 + c, 6, shares[x]);
+          if (logGain || paint) rgba[4 * out + c] = gain * rgba[4 * out + c] + 255 * paint;
+        }
+      }
+    }
+    return image;
+  };
+}
+
+const mix = (values, i, step, share) => values[i] + share * (values[i + step] - values[i]);
+
+// Between two opaque pixels, by the fraction of `at`. Red and blue share one multiplication.
+function blend(a, b, at) {
+  const t = (256 * at) & 255;
+  const redBlue = Math.imul(a & 0xff00ff, 256 - t) + Math.imul(b & 0xff00ff, t) + 0x800080;
+  const green = (a & 0xff00) * (256 - t) + (b & 0xff00) * t + 0x8000;
+  return 0xff000000 | (((redBlue & 0xff00ff00) | (green & 0xff0000)) >>> 8);
+}
+
+// A place among so many values, moved to where it has a neighbour on each side.
+const within = (at, count) => (at > 0 ? Math.min(at, count - 1.001) : 0);

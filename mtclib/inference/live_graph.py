@@ -72,8 +72,7 @@ class Step(nn.Module):
         vars(head).update(zip(Head.MEMORY, carried, strict=True))
 
         poses, trust = head.find(frame)
-        codes = head.nodded(frame, self.model.motion(frame[None], reference, poses)[0])
-        w = head.limit(codes[0], trust[0])
+        w = head.limit(self.model.motion(frame[None], reference, poses)[0, 0], trust[0])
         whole = tree_unflatten([_crop(source), *read], self.layout)
         maps = self.model.wide_maps(whole, w[None, None])
         picture = self.model.draw(source, maps).clamp(0, 1)

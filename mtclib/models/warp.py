@@ -445,9 +445,7 @@ class Warp(Model):
                 now = torch.cat(few)
                 poses, trust = head.find(now) if self.settings.faces else (None, None)
                 w = self.motion(now[None], reference, poses)[0]
-                if trust is not None:
-                    w = torch.stack([*map(head.limit, head.nodded(now, w), trust.tolist())])
-            yield w
+            yield w if trust is None else torch.stack([*map(head.limit, w, trust.tolist())])
 
     def _encode(self, videos: Tensor, pool: bool) -> Codes:
         colours, first = videos.mean((3, 4)), videos[:, 0].clone()

@@ -6,23 +6,11 @@ A pose is the head's x, y, roll and growth, in a face crop that spans -1 to 1.
 import warnings
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.video.warping import (
-    FURTHEST,
-    align,
-    fetch,
-    likeness,
-    places,
-    resized,
-    rigid,
-    spot,
-    standardised,
-)
+from mtclib.video.warping import FURTHEST, align, fetch, likeness, places, resized, rigid, spot
 
 MOUTH, EYES = (0.48, 0.27, 0.2), (-0.18, 0.42, 0.11)  # windows, by their y, width and height
-NOSE, DIP = 0.4, 0.03  # the share of a crop around the nose, and how far that may move by itself
 REACH = (0.12, 0.1, 0.16, 0.06)  # the furthest pose that is drawn
 FREE = 0.5  # the share of that reach within which a pose is copied exactly
 SETTLE, RETURN = 30.0, 1.5  # seconds in which a held pose is absorbed, within that share and beyond
@@ -92,22 +80,6 @@ class Head:
         self.start = poses[-1].where(trust[-1] > 0, self.seen - self.start)
         self.seen = poses[-1].where(trust[-1] > 0, self.seen)
         return poses, trust * (10 * (FURTHEST - poses.abs().amax(1))).clamp(0, 1)
-
-    def nodded(self, frames: Tensor, codes: Tensor) -> Tensor:
-        """The frames' codes ``(T, Dm)``, with the head's y measured at the nose.
-
-        A nod turns the head, so the nose moves most. And a blink, which passes for a small nod of
-        the whole face, leaves the nose where it is.
-        """
-        points = NOSE * places(32, codes.device)
-        window = spot(32, 0.1, 0.35, 0.55, codes.device)
-        now = fetch(frames, points + rigid(codes[:, :4], points)).mean(1, keepdim=True)
-        now, then = (standardised(x, window) for x in (now, fetch(self.reference, points[None])))
-        edged = F.pad(now + then, (0, 0, 1, 1), "replicate") / 2
-        slope = (edged[..., 2:, :] - edged[..., :-2, :]) * 32 / (4 * NOSE)
-        # One step of Lucas and Kanade's method, with one unknown.
-        miss, weight = ((window * slope * x).sum((2, 3)) for x in (then - now, slope))
-        return codes + F.pad((miss / (weight + 1e-3)).clamp(-DIP, DIP), (1, codes.shape[1] - 2))
 
     def limit(self, code: Tensor, trust: float | Tensor) -> Tensor:
         """The motion code to draw for the next frame, given its own: a pose, then an expression."""

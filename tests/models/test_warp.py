@@ -6,7 +6,7 @@ import torch
 
 import mtclib
 from mtclib.data.face_art import POSE
-from mtclib.video.head import REACH, Head, TurnWarning
+from mtclib.video.head import REACH, TurnWarning
 from mtclib.video.warping import places, pull, resized, rigid, undone
 
 pytestmark = pytest.mark.filterwarnings("error::mtclib.video.head.TurnWarning")
@@ -80,13 +80,11 @@ def test_a_nod_is_copied_and_a_slow_drift_is_absorbed(warp):
     torch.testing.assert_close(w[:, 1].diff(), poses[:, 1].diff(), atol=0.006, rtol=0)
 
 
-@pytest.mark.parametrize("dip", [-0.015, 0, 0.015])
-def test_a_nod_is_measured_at_the_nose(dip):
-    face, (x, y) = drawn(4, open=[0]), places(128)
-    nose = (-((x / 0.3) ** 4) - ((y - 0.05) / 0.4) ** 4).exp()
-    frame = pull(face, torch.stack([0 * nose, -dip * nose])[None])
-    w = Head(face, 25).nodded(frame, torch.zeros(1, 28))[0]
-    assert w[1] == pytest.approx(dip, rel=0.3, abs=1e-6) and not w[0] and not w[2:].any()
+def test_a_slow_nod_is_not_taken_for_a_drift(warp):
+    poses = torch.zeros(30, 4)
+    poses[5:, 1] = 0.04  # held for two and a half seconds
+    w = codes(warp, moved(drawn(4, open=[0]), poses), fps=10)
+    assert w[-1, 1] > 0.9 * w[5, 1] > 0.03
 
 
 def test_a_far_turn_is_limited_smoothly_with_one_warning(warp):

@@ -95,7 +95,7 @@ def reenact(args: argparse.Namespace) -> None:
 
     options = {"sound": not args.no_sound, "side_by_side": args.side_by_side}
     model, threads = _load(args), torch.get_num_threads()
-    if isinstance(model, mtclib.Warp):  # its frames are large, so leave a core to the encoder
+    if isinstance(model, mtclib.Warp):  # its frames are large, so other threads need a core
         threads = max(threads - 1, 1)
     with cpu_threads(threads):
         mtclib.reenact_files(model, args.source, args.driver, args.out, **options)

@@ -64,10 +64,7 @@ def _movie(
         encoder.pix_fmt, encoder.options = "yuv420p", {"crf": "12"}
         encoder.colorspace = BT601
         if quick:
-            encoder.options |= {
-                "preset": "veryfast",
-                "bf": "0",
-            }  # B-frames take a third of its time
+            encoder.options |= {"preset": "veryfast", "bf": "0"}  # B-frames cost a third
             encoder.thread_type = "FRAME"  # it encodes while the next frame is drawn
         if comment:
             container.metadata["comment"] = comment

@@ -1,17 +1,26 @@
 // Warp.draw on bytes: picture(p + flow) * gain + paint. The graph's own takes several times as long.
-import { pixels } from "./canvas.js";
 
-// Bicubic fetching is sharp but slow. So the canvas enlarges the picture once, by an odd factor
-// that keeps its pixels, and each frame only interpolates between those of the enlargement.
-const FINER = 3;
+// RGBA pixels with a bicubic column after each column, transposed. Twice, this doubles both sides.
+function doubled(rgba, width, height) {
+  const wider = new Uint8ClampedArray(2 * rgba.length);
+  const at = (x, y, c) => rgba[4 * (y * width + Math.min(Math.max(x, 0), width - 1)) + c];
+  for (let y = 0; y < height; y++) {
+    for (let x = 0; x < width; x++) {
+      for (let c = 0, i = 4 * (2 * x * height + y); c < 4; c++, i++) {
+        wider[i] = at(x, y, c);
+        wider[i + 4 * height] = (19 * (wider[i] + at(x + 1, y, c)) - 3 * (at(x - 1, y, c) + at(x + 2, y, c))) / 32;
+      }
+    }
+  }
+  return wider;
+}
 
 // From a square ImageData to a function, which draws it from maps of (6, cells, cells) values.
 export function painter(picture) {
-  const side = picture.width;
-  const canvas = new OffscreenCanvas(side, side);
-  canvas.getContext("2d").putImageData(picture, 0, 0);
-  const large = FINER * side;
-  const fine = new Int32Array(pixels(canvas, 0, 0, FINER, large, large).buffer);
+  const [side, large] = [picture.width, 2 * picture.width];
+  // Bicubic fetching is sharp but slow. So it is done once, for every half pixel, and each frame
+  // only interpolates between those. A canvas would blur the picture as it enlarged it.
+  const fine = new Int32Array(doubled(doubled(picture.data, side, side), side, large).buffer);
   const image = new ImageData(side, side);
   const [rgba, words] = [image.data, new Int32Array(image.data.buffer)];
 
@@ -31,8 +40,8 @@ export function painter(picture) {
       }
       for (let x = 0; x < side; x++, out++) {
         const cell = 6 * lows[x];
-        const u = within(FINER * (x + 0.5) + (large / 2) * mix(row, cell, 6, shares[x]) - 0.5, large);
-        const v = within(FINER * (y + 0.5) + (large / 2) * mix(row, cell + 1, 6, shares[x]) - 0.5, large);
+        const u = within(2 * x + side * mix(row, cell, 6, shares[x]), large);
+        const v = within(2 * y + side * mix(row, cell + 1, 6, shares[x]), large);
         const i = (v | 0) * large + (u | 0);
         words[out] = blend(blend(fine[i], fine[i + 1], u), blend(fine[i + large], fine[i + large + 1], u), v);
         const logGain = mix(row, cell + 2, 6, shares[x]);

@@ -160,7 +160,8 @@ def readers_files(tmp_path_factory, puppets):
     for i in range(12):
         mtclib.write_video(folder / f"my-videos/{i:02}.mp4", puppets[i].video, 15)
     faces = mtclib.dataset("faces", "val", frames=24)
-    for i, name in enumerate(["source", "driver", *(f"my-faces/{k}" for k in range(4))]):
+    names = ["source", "driver", *(f"my-faces/{k}" for k in range(4))]
+    for i, name in zip((0, 1, 2, 4, 6, 5), names, strict=True):  # the cascade misses face 3
         wall = [Image.new("RGB", (200, 180), "grey") for _ in range(24)]
         for frame, face in zip(wall, to_pixels(faces[i].video), strict=True):
             frame.paste(Image.fromarray(face), (36, 26))

@@ -97,14 +97,16 @@ def test_a_late_face_at_4k_takes_under_a_gigabyte(tmp_path, talker):
     (tmp_path / "frames").mkdir()
     for i in range(150):
         os.link(tmp_path / f"{int(i >= 140)}.jpg", tmp_path / "frames" / f"{i}.jpg")
+    # On Linux a process inherits its parent's peak, so a small one stands between it and pytest.
     program = """if True:
-        import resource, sys, mtclib
-        assert len(mtclib.read_video(sys.argv[1], 64, crop="face")) == 150
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        import resource, subprocess, sys
+        read = "import sys, mtclib; print(len(mtclib.read_video(sys.argv[1], 64, crop='face')))"
+        assert int(subprocess.check_output([sys.executable, "-c", read, sys.argv[1]])) == 150
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
     """
     peak = int(run(program, tmp_path / "frames")) * (1 if sys.platform == "darwin" else 1024)
     print(f"{peak / 1e9:.2f} GB")
-    assert peak < 1e9
+    assert 1e8 < peak < 1e9
 
 
 def test_a_thread_that_arrives_while_opencv_is_loading_waits_for_it():

@@ -186,7 +186,6 @@ def score(folder: Path) -> dict[str, Any]:
 
     record, known = json.loads((folder / "swaps.json").read_text("utf-8")), {}
     record |= {"mediapipe": mediapipe.__version__, "scores": {}, "each": {}}
-    mirrors = {}
     for method in METHODS:
         each = record["each"][method] = {}
         for pair in record["swaps"]:
@@ -197,10 +196,14 @@ def score(folder: Path) -> dict[str, Any]:
                     known[part, clip] = landmarks(videos[part])
                 meshes[part] = known[part, clip]
             each[pair] = measures(videos, meshes)
-            if pair not in mirrors:
-                mirrors[pair] = mirror_timing(videos["driver"], meshes["driver"])
         record["scores"][method] = means([*each.values()])
-    record["scores"]["mirror"] = means([*mirrors.values()])
+    drivers = {pair: pair.split("-")[1] for pair in record["swaps"]}
+    files = {clip: folder / METHODS[0] / f"{pair}.npz" for pair, clip in drivers.items()}
+    mirrors = {
+        clip: mirror_timing(np.load(file)["driver"], known["driver", clip])
+        for clip, file in files.items()
+    }
+    record["scores"]["mirror"] = means([mirrors[clip] for clip in drivers.values()])
     return record
 
 

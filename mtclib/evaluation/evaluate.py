@@ -2,16 +2,17 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from mtclib.checks import check_count
-from mtclib.data.clips import Clip, Clips, TooFewPairsError
+from mtclib.data.clips import Clip, Clips, Swap, TooFewPairsError
 from mtclib.data.plain import as_clips
 from mtclib.evaluation.judge import Judge
 from mtclib.evaluation.judging import device_of, judge_accuracy, load_judge
@@ -21,7 +22,10 @@ from mtclib.metrics.classes import accuracy
 from mtclib.metrics.swaps import r_squared, swap_skill
 from mtclib.models.base import Model
 
+BATCH_VALUES = 32 * 16 * 3 * 64 * 64  # 32 swaps of 16 frames, and fewer of larger videos
+
 Reenact = Callable[[Tensor, Tensor], Tensor]
+Videos = list[Tensor]
 
 
 def evaluate(
@@ -34,7 +38,8 @@ def evaluate(
 ) -> dict[str, float]:
     """Score swaps between held-out clips. A warning names the scores that the data do not allow.
 
-    An evaluation classifier reads each swap, on the model's device.
+    An evaluation classifier reads each swap, on the model's device. A ``Model`` and our own
+    classifiers work on batches; a function, or your ``judge``, gets one video at a time.
 
     ========================  =================================================================
     ``accuracy/FACTOR``       How often the classifier sees the source's content or the driver's
@@ -130,39 +135,46 @@ def _swap_scores(
     model: Model | Reenact, clips: Clips, given: Judge | None, pairs: int, seed: int
 ) -> dict[str, float]:
     next(clips.swaps(1, seed))  # before a judge is fitted in vain
-    reenact = model.reenact if isinstance(model, Model) else model
     judge = given or load_judge(clips, device_of(model))
-    read = judge.read if judge else lambda video: {}  # without labels, only the skill is scored
     answers, errors, tracks = (defaultdict[str, list[Any]](list) for _ in range(3))
+
+    def reenact(sources: Videos, drivers: Videos) -> list[Tensor]:
+        if isinstance(model, Model):
+            return _stacked(model.reenact, sources, drivers)
+        return list(map(model, sources, drivers))
+
+    def read(videos: Videos) -> list[dict[str, Any]]:
+        if judge is None:  # without labels, only the skill is scored
+            return [{} for _ in videos]
+        return list(map(given.read, videos)) if given else _stacked(judge.read_batch, videos)
+
+    def answered(swaps: list[Swap]) -> Iterator[tuple[Swap, Tensor, dict[str, Any]]]:
+        outputs = reenact([s.source.video for s in swaps], [s.driver.video for s in swaps])
+        return zip(swaps, outputs, map(clips.relabel, read(outputs)), strict=True)
 
     def mark(names: Iterable[str], seen: dict[str, Any], giver: Clip) -> None:
         for name in (name for name in names if name in giver.factors):
             answers[f"accuracy/{name}"].append((seen[name], giver.factors[name]))
 
-    if clips.causes:
-        for source, driver, _ in clips.swaps(pairs, seed, any_causes=True):
-            seen = clips.relabel(read(reenact(source.video, driver.video)))
-            mark(clips.content_factors, seen, source)
-    for source, driver, truth in clips.swaps(pairs, seed):
-        output = reenact(source.video, driver.video)
-        if truth is not None:
-            own = reenact(truth, truth)
-            videos_by_name = {
-                "swap": output,
-                "own": own,
-                "source": source.video,
-                "driver": driver.video,
-            }
-            for name, video in videos_by_name.items():
-                errors[name].append(_mse(video, truth))
-        seen = clips.relabel(read(output))
-        if not clips.causes:
-            mark(clips.content_factors, seen, source)
-        mark(clips.motion_factors, seen, driver)
-        for name in clips.tracks:
-            tracks[name].append((seen[name], driver.factors[name]))
-        for name, video in clips.controls(source).items():
-            answers[f"control/{name}"].append((read(video)[name], source.factors[name]))
+    for batch in _batches(clips.swaps(pairs, seed, any_causes=True) if clips.causes else ()):
+        for swap, _, seen in answered(batch):
+            mark(clips.content_factors, seen, swap.source)
+    for batch in _batches(clips.swaps(pairs, seed)):
+        for (source, driver, truth), output, seen in answered(batch):
+            if not clips.causes:
+                mark(clips.content_factors, seen, source)
+            mark(clips.motion_factors, seen, driver)
+            for name in clips.tracks:
+                tracks[name].append((seen[name], driver.factors[name]))
+            if truth is not None:
+                errors["swap"].append(_mse(output, truth))
+                errors["source"].append(_mse(source.video, truth))
+                errors["driver"].append(_mse(driver.video, truth))
+        if truths := [swap.truth for swap in batch if swap.truth is not None]:
+            errors["own"] += map(_mse, reenact(truths, truths), truths)
+        controls = [(s.source, *item) for s in batch for item in clips.controls(s.source).items()]
+        for (source, name, _), seen in zip(controls, read([c[2] for c in controls]), strict=True):
+            answers[f"control/{name}"].append((seen[name], source.factors[name]))
 
     scores = {name: accuracy(*zip(*values, strict=True)) for name, values in answers.items()}
     for name, values in tracks.items():
@@ -173,6 +185,30 @@ def _swap_scores(
     if judge and not given:
         scores |= judge_accuracy(judge, clips)
     return scores | {"swaps": pairs}
+
+
+def _batches(swaps: Iterable[Swap]) -> Iterator[list[Swap]]:
+    """Gather swaps until their videos hold ``BATCH_VALUES`` numbers."""
+    batch, values = list[Swap](), 0
+    for swap in swaps:
+        batch.append(swap)
+        values += max(swap.source.video.numel(), swap.driver.video.numel())
+        if values >= BATCH_VALUES:
+            yield batch
+            batch, values = [], 0
+    if batch:
+        yield batch
+
+
+def _stacked(function: Callable[..., Iterable[Any]], *columns: Videos) -> list[Any]:
+    """Map a function of batches over videos. Those of equal shapes share one call."""
+    alike, results = defaultdict[object, list[int]](list), dict[int, Any]()
+    for i, videos in enumerate(zip(*columns, strict=True)):
+        alike[tuple(video.shape for video in videos)].append(i)
+    for rows in alike.values():
+        batches = (torch.stack([column[i] for i in rows]) for column in columns)
+        results.update(zip(rows, function(*batches), strict=True))
+    return [results[i] for i in sorted(results)]
 
 
 def _mse(video: Tensor, truth: Tensor) -> float:

@@ -48,12 +48,17 @@ class Judge(nn.Module):
 
     def read(self, video: Tensor) -> dict[str, Any]:
         """One video's factors, in the form of ``Clip.factors``."""
+        return self.read_batch(video[None])[0]
+
+    def read_batch(self, videos: Tensor) -> list[dict[str, Any]]:
+        """The factors of each of the videos ``(B, T, 3, H, W)``."""
         with inference(self):
-            output = self(video[None].to(next(self.parameters()).device))
-        return {
-            name: value[0].cpu().numpy() if name in self.tracks else int(value.argmax())
+            output = self(videos.to(next(self.parameters()).device))
+        columns = {
+            name: value.cpu().numpy() if name in self.tracks else value.argmax(1).tolist()
             for name, value in output.items()
         }
+        return [{name: column[i] for name, column in columns.items()} for i in range(len(videos))]
 
 
 class OneObjectJudge(Judge):

@@ -9,6 +9,8 @@ from mtclib.book.experiments.catalogue import SHIPPED
 from mtclib.book.experiments.recording import record
 from mtclib.book.scores import faces
 from mtclib.book.scores.generation import steadiness
+from mtclib.data.clips import Clip, Swap
+from mtclib.data.puppets import Puppets
 from mtclib.data.weizmann import wall_only
 from mtclib.evaluation.judging import fit_judge, load_judge
 from mtclib.metrics.swaps import boundary_jump, r_squared
@@ -62,6 +64,37 @@ def test_where_content_causes_motion_only_pairs_that_share_the_causes_score_the_
     driver = mtclib.evaluate(lambda source, driver: driver, clips, pairs=100)
     assert min(accuracies(source)) >= 0.98 and max(tracks(source)) < 0
     assert min(tracks(driver)) >= 0.98 and max(accuracies(driver)) < 0.5
+
+
+@pytest.mark.parametrize("name", ["mtcvae-puppets", "shuffleflow-c-dsprites"])
+def test_batches_score_as_single_videos_do(name, monkeypatch):
+    model, clips = mtclib.load(name), mtclib.dataset(SHIPPED[name].data, "test")
+    single = SimpleNamespace(read=load_judge(clips).read)
+    expected = mtclib.evaluate(model.reenact, clips, judge=single, pairs=7)
+    sizes, reenact = [], model.reenact
+    monkeypatch.setattr(model, "reenact", lambda s, d: sizes.append(len(s)) or reenact(s, d))
+    values = 4 * clips.for_judging()[0].video.numel()
+    monkeypatch.setattr("mtclib.evaluation.evaluate.BATCH_VALUES", values)
+    assert mtclib.evaluate(model, clips, pairs=7) == pytest.approx(expected, abs=1e-5)
+    assert set(sizes) == {4, 3}
+
+
+def test_clips_of_unequal_length_keep_their_answers_in_a_batch(model):
+    class Uneven(Puppets):
+        def for_judging(self):
+            return self
+
+        def swaps(self, count, seed):
+            for i, swap in enumerate(Puppets("test").for_judging().swaps(count, seed)):
+                cut = slice(10 + 3 * (i % 3))
+                source, driver = (
+                    Clip(clip.video[cut], clip.factors | {"pose": clip.factors["pose"][cut]})
+                    for clip in swap[:2]
+                )
+                yield Swap(source, driver, swap.truth[cut])
+
+    scores, expected = (mtclib.evaluate(m, Uneven("test"), pairs=8) for m in (model, model.reenact))
+    assert scores == pytest.approx(expected, abs=1e-5) and scores["accuracy/shirt"] == 1
 
 
 def test_steadiness_notices_a_sample_that_changes_colour():

@@ -18,7 +18,7 @@ from mtclib.evaluation.judge import Judge
 from mtclib.evaluation.judging import device_of, judge_accuracy, load_judge
 from mtclib.evaluation.unlabelled import unlabelled_scores
 from mtclib.inference.suitability import check_preprocessing
-from mtclib.metrics.classes import accuracy
+from mtclib.metrics.classes import accuracy, chance
 from mtclib.metrics.swaps import r_squared, swap_skill
 from mtclib.models.base import Model
 
@@ -44,12 +44,14 @@ def evaluate(
     ========================  =================================================================
     ``accuracy/FACTOR``       How often the classifier sees the source's content or the driver's
                               motion.
+    ``chance/FACTOR``         The accuracy of always showing the class that is most often asked for.
     ``r2/TRACK``              How well its reading of each frame follows the driver.
     ``swap_skill``            1 for the true swap; at most 0 for a model that ignores an input.
     ``own_skill``             Reconstruction skill: the same, with the true swap as both inputs.
     ``control/identity``      On Weizmann, the identity accuracy of the source's wall alone.
     ``swaps``                 How many swaps were scored.
     ``judge/FACTOR``          For a folder, the classifier's accuracy on real clips it never saw.
+    ``chance/judge/FACTOR``   The share of the commonest class among those clips.
     ``overlap``               How many of the clips the model trained on, if any.
     ========================  =================================================================
 
@@ -176,7 +178,12 @@ def _swap_scores(
         for (source, name, _), seen in zip(controls, read([c[2] for c in controls]), strict=True):
             answers[f"control/{name}"].append((seen[name], source.factors[name]))
 
-    scores = {name: accuracy(*zip(*values, strict=True)) for name, values in answers.items()}
+    scores = {}
+    for name, values in answers.items():
+        guesses, true = zip(*values, strict=True)
+        scores[name] = accuracy(guesses, true)
+        if name.startswith("accuracy/"):
+            scores[name.replace("accuracy", "chance", 1)] = chance(true)
     for name, values in tracks.items():
         scores[f"r2/{name}"] = r_squared(*map(np.concatenate, zip(*values, strict=True)))
     if errors:

@@ -15,6 +15,7 @@ from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.data.clips import Clips, resize
 from mtclib.evaluation.judge import Judge, OneObjectJudge
 from mtclib.inference.saving import PRETRAINED, halved, read_tensors, write_tensors
+from mtclib.metrics.classes import accuracy, chance
 from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
 
 STEPS = {"puppets": 1500, "sprites": 1500, "weizmann": 500, "c-dsprites": 2000, "folder": 500}
@@ -28,12 +29,16 @@ def judge_accuracy(judge: Judge, clips: Clips) -> dict[str, float]:
     test, rng = clips.judge_tests(), np.random.RandomState(0)
     if test is None:
         return {}
-    hits: dict[str, list[bool]] = {}
+    answers: dict[str, list[tuple[int, int]]] = {}
     for clip in (test.excerpt(i, rng) for i in range(len(test))):
         for name, seen in judge.read(clip.video).items():
             if name in clip.factors:
-                hits.setdefault(f"judge/{name}", []).append(seen == clip.factors[name])
-    return {name: float(np.mean(values)) for name, values in hits.items()}
+                answers.setdefault(name, []).append((seen, clip.factors[name]))
+    scores = dict[str, float]()
+    for name, pairs in answers.items():
+        seen, true = zip(*pairs, strict=True)
+        scores |= {f"judge/{name}": accuracy(seen, true), f"chance/judge/{name}": chance(true)}
+    return scores
 
 
 def _blank(clips: Clips) -> Judge:

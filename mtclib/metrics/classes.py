@@ -20,6 +20,17 @@ def accuracy(seen: ArrayLike, labels: ArrayLike) -> float:
     return float(np.mean(np.equal(seen, labels)))
 
 
+def chance(labels: ArrayLike) -> float:
+    """The :func:`accuracy` of always naming the commonest class, which needs no look at a video.
+
+    Example:
+        >>> chance(["talk", "talk", "talk", "nod"])
+        0.75
+    """
+    counts = np.unique(labels, return_counts=True)[1]
+    return float(counts.max() / counts.sum())
+
+
 def entropies(probabilities: ArrayLike) -> Entropies:
     """``H(y|x)``, ``H(y)`` and the inception score (Salimans et al., 2016).
 

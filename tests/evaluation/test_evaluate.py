@@ -37,7 +37,8 @@ def tracks(scores):
 def names_of_scores(name):
     """Written out for each data set, so that a score which goes missing is noticed."""
     factors, moving = FACTORS[name]
-    names = [f"accuracy/{f}" for f in factors.split()] + [f"r2/{t}" for t in moving.split()]
+    names = [f"{kind}/{f}" for f in factors.split() for kind in ("accuracy", "chance")]
+    names += [f"r2/{t}" for t in moving.split()]
     return {*names, "swap_skill", "own_skill", "swaps"}
 
 
@@ -141,7 +142,9 @@ def test_shipped_weights_reach_their_targets_and_their_record(name, accuracy, sk
     )
     kinds = ("accuracy/", "r2/", "swap", "own_skill")
     recorded = {k: v for k, v in record(name)["scores"].items() if k.startswith(kinds)}
-    assert scores == pytest.approx(recorded, abs=0.005)
+    assert {k: v for k, v in scores.items() if k.startswith(kinds)} == pytest.approx(
+        recorded, abs=0.005
+    )
     assert sum(p.numel() for p in model.parameters()) <= 1_000_000
 
 

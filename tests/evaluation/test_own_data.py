@@ -3,6 +3,7 @@
 import json
 import shutil
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -70,6 +71,7 @@ def test_a_judge_is_fitted_from_the_table(study, capsys):
         min(scores[f"{kind}/{n}"] for kind in ("accuracy", "judge") for n in ("person", "action"))
         > 0.8
     )
+    assert scores["chance/person"] == 0.5 and 1 / 4 <= scores["chance/judge/person"] < 1
     assert "overlap" not in scores and "Not computed: swap_skill and own_skill" in err
     copied = mtclib.evaluate(
         lambda source, driver: driver,
@@ -77,6 +79,22 @@ def test_a_judge_is_fitted_from_the_table(study, capsys):
         pairs=20,
     )
     assert copied["accuracy/person"] < 0.2
+
+
+def test_with_one_common_class_copying_the_source_is_no_better_than_chance(tmp_path):
+    rows = ["file,person,action,split"]
+    for i, action in enumerate(["talk"] * 11 + ["nod"]):
+        mtclib.write_video(tmp_path / f"{i}.mp4", torch.full((4, 3, 16, 16), i / 12))
+        rows.append(f"{i}.mp4,p{i:02},{action},test")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    clips = mtclib.dataset(tmp_path, "test", size=16)
+    factors = {round(12 * float(clip.video.mean())): clip.factors for clip in clips}
+    exact = SimpleNamespace(read=lambda video: factors[round(12 * float(video.mean()))])
+    scores = mtclib.evaluate(lambda source, driver: source, clips, judge=exact, pairs=200)
+    assert 0.75 < scores["accuracy/action"] < scores["chance/action"]
+    assert scores["chance/action"] == pytest.approx(11 / 12, abs=0.04)
+    assert scores["accuracy/person"] == 1 and scores["chance/person"] < 0.15
+    assert list(scores)[:2] == ["accuracy/person", "chance/person"]
 
 
 def test_training_clips_are_flagged_under_any_name(study, tmp_path):

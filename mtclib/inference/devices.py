@@ -1,5 +1,6 @@
 """Choosing where to run, and saying so when its memory runs out."""
 
+import os
 import shutil
 import warnings
 from collections.abc import Iterator
@@ -17,23 +18,50 @@ def _failure(device: torch.device) -> str | None:
     return None
 
 
+def local_rank() -> int | None:
+    """This process's number on its machine, if ``torchrun`` started it as one of several."""
+    several = "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
+    return int(os.environ.get("LOCAL_RANK", 0)) if several else None
+
+
+def _auto() -> str:
+    """``cpu`` if this build of torch has no GPU to run on. A GPU that is busy still counts."""
+    found = torch.cuda.is_available()
+    if local_rank() is not None:
+        world = os.environ["WORLD_SIZE"]
+        if found or os.environ.get("LOCAL_WORLD_SIZE", world) != world:
+            return "cuda"  # another process may have a GPU, and all must take the same kind
+    failure = _failure(torch.device("cuda"))
+    if not failure or (found and "no kernel image" not in failure):
+        return "cuda"
+    if shutil.which("nvidia-smi"):
+        warnings.warn(
+            f"An NVIDIA driver is installed, but torch cannot use a GPU ({failure}). Using the "
+            "CPU; the book's install page says which build of torch fits.",
+            stacklevel=3,
+        )
+    return "cpu"
+
+
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """Resolve ``auto``, ``cpu``, ``cuda``, ``cuda:N`` or ``mps`` (untested) to a working device."""
-    if name == "auto":
-        failure = _failure(torch.device("cuda"))
-        if failure and shutil.which("nvidia-smi"):
-            warnings.warn(
-                f"An NVIDIA driver is installed, but torch cannot use a GPU ({failure}). Using the "
-                "CPU; the book's install page says which build of torch fits.",
-                stacklevel=2,
-            )
-        return torch.device("cpu" if failure else "cuda")
-    kind, colon, index = str(name).partition(":")
+    """Resolve ``auto``, ``cpu``, ``cuda``, ``cuda:N`` or ``mps`` (untested) to a working device.
+
+    Under ``torchrun``, ``auto`` and ``cuda`` mean this process's own GPU.
+    """
+    kind, colon, index = (_auto() if name == "auto" else str(name)).partition(":")
     if kind not in ("cpu", "cuda", "mps") or (colon and not index.isdigit()):
         raise ValueError(f"Unknown device {name!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
-    if failure := _failure(torch.device(name)):
-        raise ValueError(f"Device {name} cannot be used: {failure}")
-    return torch.device(name)
+    device = torch.device(kind + colon + index)
+    if device == torch.device("cuda") and (rank := local_rank()) is not None:
+        device, count = torch.device("cuda", rank), torch.cuda.device_count()
+        if 0 < count <= rank:
+            raise ValueError(
+                f"This machine has {count} GPUs. Start at most {count} processes on it."
+            )
+    if failure := _failure(device):
+        cure = " To run on the CPU instead, pass --device cpu." if name == "auto" else ""
+        raise ValueError(f"Device {device} cannot be used: {failure.rstrip('. ')}.{cure}")
+    return device
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from itertools import islice
@@ -347,17 +347,17 @@ def _kind(value: object) -> str:
 
 @contextmanager
 def full_float32() -> Iterator[None]:
-    """No TF32, with which a GPU would keep three digits of each factor in a product."""
-    cudnn: Any = torch.backends.cudnn
-    backends = [torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn]
-    precisions = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
+    """No TF32 or bfloat16, which would keep three digits of each factor in a product."""
+    # A switch that has been set no longer follows those above it, even if it gets its old value
+    # back. So go from the top down, and set only those that did not follow.
+    top: Any = torch.backends
+    gpu = [top.cudnn, top.cudnn.conv, top.cudnn.rnn, top.cuda.matmul]
+    with ExitStack() as restore:
+        for switch in [top, *gpu, top.mkldnn.conv, top.mkldnn.rnn, top.mkldnn.matmul]:
+            if switch.fp32_precision != "ieee":
+                restore.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+                switch.fp32_precision = "ieee"
         yield
-    finally:
-        for backend, precision in zip(backends, precisions, strict=True):
-            backend.fp32_precision = precision
 
 
 @contextmanager

@@ -5,7 +5,6 @@ reads and writes the run folder, so machines need not share one. Chapter 15.
 """
 
 import atexit
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
@@ -15,6 +14,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from mtclib.inference.devices import local_rank
 from mtclib.models.base import Stage
 
 T = TypeVar("T")
@@ -81,18 +81,12 @@ class Processes:
 
 
 def join_processes(device: torch.device) -> Processes:
-    """Meet the other processes, if ``torchrun`` started any. On CUDA, each takes its own GPU."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+    """Meet the other processes, if ``torchrun`` started any. ``device`` is from ``pick_device``."""
+    if local_rank() is None:
         return Processes(device)
     if device.type == "cuda":
-        index, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
-        if device.index is not None:
+        if device.index != local_rank():
             raise ValueError("Under torchrun, choose GPUs with CUDA_VISIBLE_DEVICES, not cuda:N.")
-        if index >= count:
-            raise ValueError(
-                f"This machine has {count} GPUs. Start at most {count} processes on it."
-            )
-        device = torch.device("cuda", index)
         torch.cuda.set_device(device)
     if not dist.is_initialized():
         nccl = device.type == "cuda" and dist.is_nccl_available()  # Windows has only gloo

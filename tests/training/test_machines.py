@@ -35,11 +35,10 @@ def test_nccl_is_chosen_only_where_it_exists(monkeypatch, has_nccl, backend):
         get_world_size=lambda: 2,
     )
     monkeypatch.setattr(distributed, "dist", fake)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("RANK", "0")
-    distributed.join_processes(torch.device("cuda"))
+    distributed.join_processes(torch.device("cuda:0"))
     assert chosen == [backend]
 
 

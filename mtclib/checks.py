@@ -1,6 +1,9 @@
 """Argument checks shared by the whole package. Each error names the cause and the cure."""
 
+import inspect
 import math
+import sys
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from difflib import get_close_matches
@@ -66,7 +69,19 @@ def check_fields(settings: Any) -> None:
     """Check each field of a dataclass against its annotation. A default is always allowed."""
     for field in fields(settings):
         if (value := getattr(settings, field.name)) is not field.default:
-            _check(field.name, value, field.type)
+            _check(field.name, value, _annotation(type(settings), field.name))
+
+
+def _annotation(cls: type, name: str) -> Any:
+    """A field's type. ``from __future__ import annotations`` leaves it a string to evaluate."""
+    owner = next(base for base in cls.__mro__ if name in inspect.get_annotations(base))
+    kind = inspect.get_annotations(owner)[name]
+    try:
+        while isinstance(kind, str):
+            kind = eval(kind, vars(sys.modules[owner.__module__]), vars(owner))
+    except NameError as error:
+        warnings.warn(f"{name} is not checked: {error} at the top of its file.", stacklevel=2)
+    return kind
 
 
 def _check(what: str, value: object, kind: Any) -> None:

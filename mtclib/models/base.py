@@ -15,7 +15,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from mtclib.checks import check_choice, check_count
-from mtclib.models.settings import PER_PIXEL, Presets, Settings
+from mtclib.models.settings import Presets, Settings
 from mtclib.nn.gaussian import noise
 from mtclib.video.crop import square
 from mtclib.video.decode import DEFAULT_FPS
@@ -179,7 +179,8 @@ class Model(nn.Module, ABC):
         table = cls.presets.get(preset, {}) if named else {}
         settings = {"steps": 1000} | table.get("default", {}) | table.get(data, {})
         if preset == "small":
-            settings |= {k: settings[k] * (size / 64) ** 2 for k in PER_PIXEL if k in settings}
+            scaled = settings.keys() & cls.Settings.PER_PIXEL
+            settings |= {key: settings[key] * (size / 64) ** 2 for key in scaled}
         return settings | table.get(f"size {size}", {})
 
     def refuse_overrides(self, base: type["Model"], methods: list[str], cure: str) -> None:

@@ -18,6 +18,8 @@ from mtclib.video.augment import recolour
 class ContrastiveSettings(DSVAESettings):
     """The networks that C-DSVAE and SPYL share, and the weights of their extra terms."""
 
+    PER_PIXEL = (*DSVAESettings.PER_PIXEL, "information_weight", "contrast_weight")
+
     features: Count = 128
     width: Count = 256
     prior_layers: Count = 2

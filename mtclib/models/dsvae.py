@@ -5,7 +5,7 @@ and SPYL add terms to its loss. Shapes use B videos of T frames.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,8 @@ from mtclib.nn.priors import LSTMPrior
 @dataclass(frozen=True)
 class DSVAESettings(Settings):
     """The defaults are the published ones. The reference page on settings describes each one."""
+
+    PER_PIXEL: ClassVar[tuple[str, ...]] = ("beta_content", "beta_motion")
 
     window: Count = 8
     content_size: Count = 256

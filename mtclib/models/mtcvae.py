@@ -28,6 +28,8 @@ from mtclib.video.flow import lucas_kanade
 class MTCVAESettings(Settings):
     """The defaults are the paper's. The reference page on settings describes each one."""
 
+    PER_PIXEL = ("beta_motion",)
+
     chunk: Count = 5  # c
     order: Count = 2  # O
     blind_weight: Weight = 1.0  # lambda

@@ -12,16 +12,15 @@ SIZES = (32, 64, 96, 256)
 Presets = dict[str, dict[str, dict[str, Any]]]
 ON_A_GPU: dict[str, Any] = {"learning_rate": 1e-3, "batch": 16, "mixed_precision": True}
 
-# These weigh a term against a sum over pixels. A "small" preset gives them for 64 pixels a side,
-# and they keep their balance at any other size.
-PER_PIXEL = ("beta_content", "beta_motion", "contrast_weight", "information_weight", "kl_weight")
-
 
 @dataclass(frozen=True)
 class Settings:
     """A model adds its own fields, and each is checked against its annotation."""
 
     SIZES: ClassVar[tuple[int, ...]] = SIZES  # the sides for which its networks can be built
+    # The settings that weigh a term against a sum over pixels. A "small" preset gives them for 64
+    # pixels a side, and they keep their balance at any other size.
+    PER_PIXEL: ClassVar[tuple[str, ...]] = ()
 
     size: Count = 64
 

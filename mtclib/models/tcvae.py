@@ -29,6 +29,8 @@ FEATURES = 32  # of each frame, for networks that are shared by the frames
 class TCVAESettings(Settings):
     """The defaults are those of MTC-VAE's comparison, with as many units as MTC-VAE has in all."""
 
+    PER_PIXEL = ("kl_weight",)
+
     chunk: Count = 5
     window: int = 10  # two chunks are taken from it, to see which units change
     content_share: Weight = 0.5  # the most of a content unit's variance that is within videos

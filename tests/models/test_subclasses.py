@@ -72,6 +72,37 @@ def test_presets_belong_to_a_name():
     assert Renamed.preset_settings("small", "puppets") == {"steps": 1000}
 
 
+def test_only_a_weight_that_asks_for_it_grows_with_the_pixels():
+    class Mine(mtclib.MTCVAE):
+        @dataclass(frozen=True)
+        class Settings(mtclib.MTCVAE.Settings):
+            kl_weight: float = 1.0
+
+        presets = {"small": {"default": {"kl_weight": 8.0, "beta_motion": 8.0}}}  # noqa: RUF012
+
+    assert Mine.preset_settings("small", size=32) == {
+        "steps": 1000,
+        "kl_weight": 8,
+        "beta_motion": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("model", "weights"),
+    [
+        (mtclib.MTCVAE, "beta_motion"),
+        (mtclib.TCVAE, "kl_weight"),
+        (mtclib.DSVAE, "beta_content beta_motion"),
+        (mtclib.CDSVAE, "beta_content beta_motion contrast_weight information_weight"),
+        (mtclib.SPYL, "beta_content beta_motion contrast_weight information_weight"),
+    ],
+)
+def test_our_own_weights_keep_their_balance_with_the_pixels(model, weights):
+    usual = model.preset_settings("small")
+    quarters = {name: usual[name] / 4 for name in weights.split()}
+    assert model.preset_settings("small", size=32) == usual | quarters
+
+
 class Mirror(mtclib.Model):
     """Works at any size: its content is the source's first frame, and it has no motion."""
 

@@ -39,7 +39,11 @@ class CropWarning(UserWarning):
 def haar() -> Detector:
     """A function that finds the frontal faces of a picture."""
     cv2 = opencv()
-    cascade = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")
+    # On Windows, OpenCV cannot open a path that is not ASCII.
+    text = Path(cv2.data.haarcascades, "haarcascade_frontalface_alt2.xml").read_text("utf-8")
+    storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+    cascade = cv2.CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
 
     def detect(image: Image.Image) -> list[Box]:
         for side, votes in VOTES.items():

@@ -166,3 +166,10 @@ def test_fifty_fresh_starts_of_training_on_faces(tmp_path, talker, monkeypatch):
     for start in range(50):
         monkeypatch.setenv("MTCLIB_CACHE", str(tmp_path / f"cache{start}"))
         assert "Saved" in run(program, tmp_path / "videos", tmp_path / f"run{start}")
+
+
+def test_opencv_is_given_no_path_since_on_windows_it_opens_only_ascii_ones(monkeypatch, talker):
+    cv2 = face.opencv()
+    classifier = cv2.CascadeClassifier
+    monkeypatch.setattr(cv2, "CascadeClassifier", lambda *path: classifier())
+    assert len(face.haar()(talker)) == 1

@@ -7,7 +7,7 @@ from mtclib.inference.onnx_graphs import write_onnx
 from mtclib.inference.saving import header_of, save
 from mtclib.models.base import Model
 
-RUN_FILES = ("model", "best", "checkpoint")
+RUN_FILES = ("model.safetensors", "best.safetensors", "checkpoint.safetensors")
 
 
 def export(
@@ -18,7 +18,7 @@ def export(
     lines = card(header, model.state_dict())
     if path.is_dir():
         raise IsADirectoryError(f"Cannot write {out}: it is a folder.")
-    if (path.parent / "checkpoint.safetensors").exists() and path.stem in RUN_FILES:
+    if (path.parent / "checkpoint.safetensors").exists() and path.name.lower() in RUN_FILES:
         raise ValueError(f"{out} belongs to a run, which needs it. Choose another name.")
     if path.suffix.lower() == ".safetensors":
         save(model, path, card=lines)

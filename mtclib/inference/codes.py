@@ -16,18 +16,20 @@ from mtclib.data.plain import as_clips
 from mtclib.files import atomic, check_output
 from mtclib.inference.suitability import check_preprocessing
 from mtclib.models.base import Model
+from mtclib.models.warp import Warp
 
 
 def _chunks(model: Model, pixels: Tensor) -> Iterator[dict[str, Tensor]]:
     """One clip's codes, a block at a time."""
-    start = 0
+    # A warp measures motion from the first frame that it is shown, so every block gets the clip's.
+    start, lead = 0, int(isinstance(model, Warp))
     for video, count in model.stream_blocks(frame / 255 for frame in pixels):
-        codes = model.encode(video[None], pool=False)
+        codes = model.encode(torch.cat([pixels[:lead] / 255, video])[None], pool=False)
         rows = {"frame": start + model.chunk_starts(len(video))}
         for half in ("content", "motion"):
             mean, variance = getattr(codes, half), getattr(codes, f"{half}_variance")
             variance = torch.full_like(mean, torch.nan) if variance is None else variance
-            rows |= {half: mean[0], f"{half}_variance": variance[0]}
+            rows |= {half: mean[0, lead:], f"{half}_variance": variance[0, lead:]}
         yield {name: row[: -(-count // model.stride)] for name, row in rows.items()}
         start += count
 

@@ -19,7 +19,11 @@ from mtclib.models.base import inference
 
 Reader = Callable[[Tensor], Tensor]
 Device = str | torch.device
+# Each repository with one commit of it, so that a later upload cannot change a distance.
 INCEPTION = "timm/inception_v3.tv_in1k"
+INCEPTION_COMMIT = "393d84cc85c467d8fbc0dc81a65c04e87a32572c"
+DINO = "facebook/dinov2-small"
+DINO_COMMIT = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
 
 def _on(device: Device, net: nn.Module, read: Reader) -> Reader:
@@ -40,7 +44,7 @@ def dinov2(device: Device = "cpu") -> Reader:
         raise ValueError(
             'DINOv2 needs an extra: run pip install ".[dinov2]" in a clone.'
         ) from error
-    net = AutoModel.from_pretrained("facebook/dinov2-small")
+    net = AutoModel.from_pretrained(DINO, revision=DINO_COMMIT)
     colours = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=device)
     mean, spread = colours[..., None, None]
     return _on(device, net, lambda x: net((resize(x, 224) - mean) / spread).pooler_output)
@@ -53,7 +57,7 @@ def inception_weights() -> Path:
     except ImportError as error:
         raise ValueError('FID needs an extra: run pip install ".[fid]" in a clone.') from error
     try:
-        return Path(hf_hub_download(INCEPTION, "model.safetensors"))
+        return Path(hf_hub_download(INCEPTION, "model.safetensors", revision=INCEPTION_COMMIT))
     except OSError as error:
         raise MissingDataError(f"Could not download {INCEPTION}: {error}") from error
 

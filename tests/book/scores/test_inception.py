@@ -1,6 +1,8 @@
 """The real network, which is downloaded once. A frame takes 0.15 s, so there are few."""
 
+import re
 import sys
+from unittest.mock import Mock
 
 import huggingface_hub
 import pytest
@@ -56,7 +58,7 @@ def test_a_table_can_ask_for_it(model):
 
 
 def test_a_missing_extra_or_a_failed_download_is_named(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise huggingface_hub.errors.LocalEntryNotFoundError("no connection")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
@@ -65,3 +67,13 @@ def test_a_missing_extra_or_a_failed_download_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     with pytest.raises(ValueError, match=r"\.\[fid\]"):
         features.inception_v3()
+
+
+def test_each_network_is_downloaded_at_one_commit(monkeypatch):
+    download, transformers = Mock(return_value="weights"), Mock()
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setitem(sys.modules, "transformers", transformers)
+    features.inception_weights()
+    features.dinov2()
+    for call in (download, transformers.AutoModel.from_pretrained):
+        assert re.fullmatch("[0-9a-f]{40}", call.call_args.kwargs.get("revision", "main"))

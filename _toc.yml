@@ -55,3 +55,4 @@ parts:
       - file: book/reference/api
       - file: book/reference/saved-models
       - file: book/reference/bibliography
+      - file: book/reference/changelog

@@ -3,8 +3,6 @@
 The names listed here are the public interface. Submodules are for reading.
 """
 
-from mtclib import old_names
-
 TYPE_CHECKING = False  # importing it from typing would take longer than all the rest
 if TYPE_CHECKING:
     from typing import Any
@@ -29,9 +27,7 @@ if TYPE_CHECKING:
     from mtclib.video.read import read_video
     from mtclib.video.write import write_video
 
-old_names.install()
-
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "CDSVAE",
     "DSVAE",

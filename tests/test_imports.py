@@ -19,7 +19,7 @@ LAYERS = [
     {"models", "data"},
     {"nn"},
     {"video", "metrics"},
-    {"checks", "files", "imports", "old_names", "text"},
+    {"checks", "files", "imports", "text"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

@@ -1,14 +1,9 @@
-"""What is asked of the release, and then of every later commit. It uses only released names."""
+"""What is asked of each release, and then of every later commit. It uses only released names."""
 
 import csv
-import inspect
 import io
-import re
-import runpy
-import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
 
@@ -17,8 +12,6 @@ from mtclib.cli import main
 from tests.release.own import Plain
 
 HERE = Path(__file__).parent
-ARCHIVE, SURFACE = HERE / "fixtures.tar.xz", HERE / "surface.json"
-COMMANDS = ("list", "train", "reenact", "encode", "evaluate", "reproduce")
 
 PUPPETS = "puppets --set data.frames=8"
 SEQUENTIAL = "window=4 features=8 width=8 content_size=4 motion_size=2"
@@ -26,7 +19,7 @@ MTCVAE = "chunk=3 content_size=4 motion_size=4 maps=4"
 FLOW = "window=4 features=6 content_size=4 width=8 couplings=2"
 # A run's model and data, its settings, its steps, and the steps at which it was interrupted. The
 # models with stages stop once in each, so one resumed run crosses from the first to the second.
-RUNS = {
+FIRST = {
     "mtcvae": (f"mtcvae {PUPPETS}", MTCVAE, 6, [3]),
     "shuffleflow": (f"shuffleflow {PUPPETS}", FLOW, 8, [2, 6]),
     "dsvae": (f"dsvae {PUPPETS}", SEQUENTIAL, 6, [3]),
@@ -38,6 +31,17 @@ RUNS = {
     "folder": ("mtcvae ./videos", MTCVAE, 6, [3]),
     "own": ("tests.release.own:Plain tests.release.own:Bars", "", 6, [3]),
 }
+WATCHED = f"{MTCVAE} validate_every=1"
+SECOND = {
+    "folder": ("mtcvae ./videos", WATCHED, 6, [3]),
+    "warp": ("warp ./videos", "motion_size=2 targets=2", 6, [1, 4]),
+    "shuffleflow": (f"shuffleflow {PUPPETS}", f"{FLOW} validate_every=1", 8, [2, 6]),
+    "tuned": ("mtcvae ./videos --init finished/folder", "data.fold=1 data.fps=15", 6, [3]),
+    "recording": ("mtcvae long.mp4", f"{MTCVAE} data.frames=8", 6, [3]),
+    "taichi": ("mtcvae taichi --set data.root=corpus", MTCVAE, 6, [3]),
+    "own": FIRST["own"],
+}
+RUNS = {"01f2e99": FIRST, "3c2770f": SECOND}  # by commit, as both call themselves 0.1.0
 EXPORTS = {
     "folder.npz": "encode finished/folder ./videos",
     "bars.npz": "encode finished/own tests.release.own:Bars --cls tests.release.own:Plain",
@@ -55,8 +59,8 @@ def printed(command):
     return text.getvalue()
 
 
-def train_command(name, out):
-    what, settings, steps, _ = RUNS[name]
+def train_command(release, name, out):
+    what, settings, steps, _ = RUNS[release][name]
     settings = f"{settings} batch=2" + ("" if name == "own" else " size=32")
     flags = " ".join(f"--set {setting}" for setting in settings.split())
     return f"train {what} -o {out} --steps {steps} --seed 1 --device cpu {flags}"
@@ -112,43 +116,3 @@ def outputs(model):
 
 def numbers(tensor):
     return [float(f"{value:.5g}") for value in tensor.tolist()]
-
-
-def parameters(thing):
-    """A callable's parameters as in source: ``a``, ``b=1``, ``*``, ``**rest``. Defaults that are
-    not plain values are given as ``...``."""
-    try:
-        signature = inspect.signature(thing)
-    except (TypeError, ValueError):
-        return None
-    words = []
-    for p in signature.parameters.values():
-        if p.kind is p.KEYWORD_ONLY and not any(word.startswith("*") for word in words):
-            words.append("*")
-        plain = isinstance(p.default, int | float | str | None)
-        default = "" if p.default is p.empty else f"={p.default!r}" if plain else "=..."
-        words.append(
-            {p.VAR_POSITIONAL: "*", p.VAR_KEYWORD: "**"}.get(p.kind, "") + p.name + default
-        )
-    return words
-
-
-def flags(command):
-    """The flags in a command's help. ``experiments`` is ``python -m mtclib.experiments``."""
-    if command == "experiments":
-        with (
-            patch.object(sys, "argv", ["experiments", "--help"]),
-            redirect_stdout(io.StringIO()) as output,
-            suppress(SystemExit),
-        ):
-            runpy.run_module("mtclib.experiments", run_name="__main__")
-        text = output.getvalue()
-    else:
-        text = printed(f"{command} --help")
-    return sorted(set(re.findall(r"(?:^  |, )(--?[a-z][a-z-]*)", text, re.M)))
-
-
-def listed():
-    """The names of models, data sets, shipped models and tables in ``mtclib list``."""
-    text = re.sub(r"(?m)^[A-Z][\w ]*:|or a folder of videos", "", printed("list"))
-    return sorted(set(re.findall(r"[\w.-]+", text)))

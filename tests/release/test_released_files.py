@@ -1,4 +1,4 @@
-"""Runs, models and codes of release 0.1.0 mean the same today. See ``make_fixtures.py``."""
+"""Runs, models and codes of the earlier releases mean the same today. See ``make_fixtures.py``."""
 
 import json
 import shutil
@@ -12,25 +12,33 @@ import torch
 import mtclib
 from tests.release import cases
 
-STOPS = [(name, step) for name, (*_, stops) in cases.RUNS.items() for step in stops]
+RUNS = [(release, name) for release, runs in cases.RUNS.items() for name in runs]
+STOPS = [(release, name, step) for release, name in RUNS for step in cases.RUNS[release][name][-1]]
+SHIPPED = [
+    *(f"{name}-puppets" for name in cases.FIRST if name not in ("folder", "own")),
+    *(f"{name}-sprites" for name in ("mtcvae", "shuffleflow", "marionette")),
+    *(f"shuffleflow-{name}-dsprites" for name in "sc"),
+]
+each_release = pytest.mark.parametrize("release", cases.RUNS)
 
 
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(cases.ARCHIVE) as archive:
-        for member in archive:
-            if member.isfile():
-                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / member.name).write_bytes(archive.extractfile(member).read())
+    for release in cases.RUNS:
+        with tarfile.open(cases.HERE / f"{release}.tar.xz") as archive:
+            for member in filter(tarfile.TarInfo.isfile, archive):
+                path = folder / release / member.name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(archive.extractfile(member).read())
     yield folder
     shutil.rmtree(folder)
 
 
 @pytest.fixture
-def expected(unpacked, monkeypatch):
+def expected(unpacked, release, monkeypatch):
     """What the release gave. The test runs among its files, and must copy what it changes."""
-    monkeypatch.chdir(unpacked)
+    monkeypatch.chdir(unpacked / release)
     shutil.rmtree("copy", ignore_errors=True)
     return json.loads(Path("expected.json").read_text("utf-8"))
 
@@ -49,32 +57,33 @@ def test_the_fixtures_are_small():
     assert sum(path.stat().st_size for path in cases.HERE.glob("*.*")) < 2**20
 
 
-@pytest.mark.parametrize("name", json.loads(cases.SURFACE.read_text("utf-8"))["shipped"])
+@pytest.mark.parametrize("release", ["01f2e99"])
+@pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_model_gives_the_same_outputs(expected, name):
     assert_outputs(mtclib.load(name), expected[name])
 
 
-@pytest.mark.parametrize("name", cases.RUNS)
+@pytest.mark.parametrize(("release", "name"), RUNS)
 def test_a_finished_run_gives_the_same_outputs(expected, name):
     model, released = cases.load(name, f"finished/{name}"), expected[f"finished/{name}"]
     assert_outputs(model, released["outputs"])
     assert {key: model.history.get(key) for key in released["history"]} == released["history"]
 
 
-@pytest.mark.parametrize("name", cases.RUNS)
-def test_a_finished_run_is_left_as_it_is_by_its_command(expected, name):
+@pytest.mark.parametrize(("release", "name"), RUNS)
+def test_a_finished_run_is_left_as_it_is_by_its_command(expected, release, name):
     shutil.copytree(folder := f"finished/{name}", "copy")
-    cases.printed(cases.train_command(name, "copy"))
+    cases.printed(cases.train_command(release, name, "copy"))
     before, after = (cases.load(name, run).state_dict() for run in (folder, "copy"))
     torch.testing.assert_close(after, before, rtol=0, atol=0)
     assert cases.log("copy") == cases.log(folder)
 
 
-@pytest.mark.parametrize(("name", "step"), STOPS)
-def test_an_interrupted_run_ends_where_the_release_ended(expected, name, step):
+@pytest.mark.parametrize(("release", "name", "step"), STOPS)
+def test_an_interrupted_run_ends_where_the_release_ended(expected, release, name, step):
     shutil.copytree(folder := f"interrupted/{name}-{step}", "copy")
     assert len(cases.log("copy")) == step
-    cases.printed(cases.train_command(name, "copy"))
+    cases.printed(cases.train_command(release, name, "copy"))
 
     for row, old in zip(cases.log("copy"), expected[folder]["log"], strict=True):
         assert (row["step"], row["stage"]) == (old["step"], old["stage"])
@@ -87,6 +96,7 @@ def test_an_interrupted_run_ends_where_the_release_ended(expected, name, step):
     assert (after - before - moved).abs().sum() < 0.03 * moved.abs().sum()
 
 
+@each_release
 @pytest.mark.parametrize("file", cases.EXPORTS)
 def test_exported_codes_keep_their_keys_and_values(expected, file):
     Path("copy").mkdir()
@@ -101,11 +111,12 @@ def test_exported_codes_keep_their_keys_and_values(expected, file):
                 np.testing.assert_array_equal(codes[key], old, key)
 
 
-def test_the_released_commands_run(expected):
+@each_release
+def test_the_released_commands_run(expected, release):
     shutil.copytree("finished/folder", "copy/run")
     for command in (
         "--version",
-        cases.train_command("folder", "copy/run") + " --steps 7",
+        cases.train_command(release, "folder", "copy/run") + " --steps 7",
         "train mtcvae videos --out copy/next --init copy/run --preset small --steps 1",
         "reenact copy/run videos/0.mp4 videos/1.mp4 --out copy/swap.gif --device cpu",
         "encode copy/run videos --out copy/codes.npz --split train --set data.frames=6",

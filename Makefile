@@ -15,7 +15,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --nbval -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest --nbval -n 2
 
 test-full: test
 	$(BIN)/pytest -m slow tests

@@ -16,6 +16,10 @@ collect_ignore = [*Path(__file__).parent.glob("book/assignments/*.ipynb")]
 
 def pytest_configure(config):
     config.option.nbval_current_env = not config.option.nbval_kernel_name
+    # Under -n, deal out the groups below and not single tests: a notebook's cells share a kernel.
+    if getattr(config.option, "dist", None) == "load":
+        config.option.dist = "loadgroup"
+    config.option.loadgroup = True  # the workers' own copy of that choice
 
 
 def pytest_collectstart(collector):

@@ -1,7 +1,21 @@
-"""Tables for a terminal."""
+"""Tables and progress bars in plain text, for a terminal or a notebook."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from tqdm import tqdm
+
+
+def bar(items: Iterable[Any] | None = None, title: str = "", **options: Any) -> tqdm:
+    """A ``tqdm`` that appears after a second, and hides when the output is redirected.
+
+    It is text in a notebook too, because a widget dies with its kernel and is saved as an error.
+    """
+    usual: dict[str, Any] = {"leave": False, "delay": 1, "disable": None}
+    if "ipykernel" in type(sys.stderr).__module__:  # it has no width, and cannot go up a line
+        usual |= {"disable": False, "ncols": 88, "position": 0}
+    return tqdm(items, title, **usual | options)
 
 
 def aligned(rows: Mapping[str, Mapping[str, Any]]) -> str:

@@ -4,8 +4,7 @@ import sys
 import time
 from contextlib import suppress
 
-from tqdm.auto import tqdm
-
+from mtclib.text import bar
 from mtclib.training.run_folder import Run
 
 LINE_SECONDS = 30
@@ -15,10 +14,8 @@ class Progress:
     """Shows the step, the loss, the latest validation score and the time left, if ``shown``."""
 
     def __init__(self, run: Run, shown: bool) -> None:
-        quiet = None if shown else True  # with None, tqdm hides when its output is redirected
-        self.bar = tqdm(
-            total=run.steps, initial=run.step, unit="step", mininterval=1, disable=quiet
-        )
+        look = {"leave": True, "delay": 0, "mininterval": 1} if shown else {"disable": True}
+        self.bar = bar(total=run.steps, initial=run.step, unit="step", **look)
         self.run, self.shown, self.first = run, shown, run.step
         self.began = self.printed = time.monotonic()
 
@@ -32,7 +29,7 @@ class Progress:
         due = now - self.printed > LINE_SECONDS or run.step in (latest.get("step"), run.steps)
         if self.bar.disable and due:
             pace = (now - self.began) / (run.step - self.first)
-            left = tqdm.format_interval(pace * (run.steps - run.step))
+            left = self.bar.format_interval(pace * (run.steps - run.step))
             self.say(f"step {run.step} of {run.steps}, {figures}, {left} left")
             self.printed = now
 
@@ -40,7 +37,7 @@ class Progress:
         """Print a line. Training outlives a terminal or a pipe that has gone."""
         if self.shown:
             with suppress(OSError):
-                print(line, file=sys.stderr, flush=True)
+                self.bar.write(line, file=sys.stderr)
 
     def close(self) -> None:
         """Leave the bar as it stands."""

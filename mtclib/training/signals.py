@@ -11,6 +11,16 @@ ECHO_SECONDS = 1.0  # a launcher passes on a signal that the whole group has jus
 
 
 @contextmanager
+def brief_interrupt() -> Iterator[None]:
+    """Have a notebook show one line for an interrupt, in place of its traceback."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["_render_traceback_"] = lambda: ["Interrupted."]  # IPython's hook
+        raise
+
+
+@contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """Collect signals to stop in a list, and deliver the first on leaving.
 
@@ -27,10 +37,11 @@ def deferred_signals() -> Iterator[list[int]]:
     main = threading.current_thread() is threading.main_thread()  # only it may handle signals
     handled = [s for s in STOPS if main and signal.getsignal(s) not in (signal.SIG_IGN, None)]
     before = {number: signal.signal(number, note) for number in handled}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if received:
-        signal.raise_signal(received[0])
+    with brief_interrupt():
+        try:
+            yield received
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

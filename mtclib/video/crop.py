@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from mtclib.video import face
+from mtclib.video.colour import srgb
 from mtclib.video.face import CropWarning
 
 # Plays a video from its start. Its pictures may shrink to the given pixels on their shorter side.
@@ -63,9 +64,9 @@ def square(
     if crop.endswith("face"):
         first = face.first_box(images(side), face.haar(), name)
         faces = face.crop_faces(images(side), size, name, first)
-        return faces if crop == "face" else (image.convert("L").convert("RGB") for image in faces)
+        return faces if crop == "face" else (srgb(f).convert("L").convert("RGB") for f in faces)
     if crop == "letterbox":
-        return (ImageOps.pad(image, shape) for image in images(side))
+        return (ImageOps.pad(srgb(image), shape) for image in images(side))
     if crop == "mhad":  # columns 156 to 491 of 640, where its subjects stand (Ni et al., 2023)
         return (
             image.resize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mtclib.video.limits import DEFAULT_FPS, check_limits
+from mtclib.video.limits import DEFAULT_FPS, MAX_SIDE, check_limits
 from mtclib.video.stills import (
     ANIMATIONS,
     STILLS,
@@ -41,7 +41,11 @@ def _reading(path: Path) -> Iterator[None]:
         raise FileNotFoundError(f"{path} does not exist.")
     try:
         yield
-    except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise ValueError(
+            f"Cannot read {path}: it is too large, and the limit is {MAX_SIDE} pixels a side."
+        ) from error
+    except (OSError, ValueError, EOFError, SyntaxError) as error:
         raise ValueError(f"Cannot read {path}: {str(error).strip().rstrip('.')}.") from error
 
 
@@ -69,7 +73,7 @@ def why_not_video(path: Path) -> str | None:
 
 
 def decode(path: Path, fps: float, side: int | None = None, since: float = 0) -> Timed:
-    """Yield each picture with the second at which it ends.
+    """Yield each picture with the second at which it ends. It still needs :func:`srgb`.
 
     Args:
         path: What to read.

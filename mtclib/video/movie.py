@@ -1,7 +1,6 @@
 """Decode what FFmpeg reads, through PyAV. Only code that meets a movie imports this module."""
 
 import heapq
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,13 +10,13 @@ from typing import Any
 import av
 import numpy as np
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
+from mtclib.video.colour import conversion, opaque
 from mtclib.video.limits import DEFAULT_FPS, check_limits
-from mtclib.video.stills import Timed, rgb
+from mtclib.video.stills import Timed
 
-HDR = (16, 18)  # FFmpeg's numbers for the PQ and HLG transfer curves
 COVERS = Disposition.attached_pic | Disposition.timed_thumbnails
 WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders drop that plane
 # Groups of containers, by FFmpeg's names.
@@ -26,6 +25,8 @@ JOINABLE = {"mpegts", "mpeg"}  # recordings are joined by copying bytes, each wi
 TIMED = {"matroska", "mxf", "flv"}  # count no frames, but state when their longest stream ends
 LONGEST_GAP = 1.0  # seconds without a frame, after which a joinable file has a new recording
 MOST_B_FRAMES = 16
+# The quick way to RGB is a level or two too dark, which an HDR curve makes ten.
+EXACT = Interpolation.FULL_CHR_H_INT
 # Titles come in any encoding. Before version 19, PyAV must be told not to mind.
 LENIENT: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -145,16 +146,20 @@ class Movie:
         check_limits(width, frame.height)
         shrink = max(min(width, frame.height) // side, 1) if side else 1
         alpha = frame.format.has_palette or any(c.is_alpha for c in frame.format.components)
+        colours = frame.color_primaries, frame.color_trc
+        method = Interpolation.AREA if shrink > 1 else Interpolation.BILINEAR
         pixels = scaler.reformat(
             frame,
             width=round(width / shrink),
             height=round(frame.height / shrink),
             format="rgba" if alpha else "rgb24",
-            interpolation="AREA" if shrink > 1 else None,
+            interpolation=method | EXACT if conversion(*colours) else method,
         ).to_ndarray()
         if alpha and self.kind == "avi" and not pixels[..., 3].any():
             pixels = pixels[..., :3]  # screen recorders pad each pixel with a zero byte
-        return rgb(Image.fromarray(pixels))
+        picture = opaque(Image.fromarray(pixels))
+        picture.info["colours"] = colours
+        return picture
 
     def pictures(self, side: int | None, since: float) -> Timed:
         """Upright RGB pictures. Those that end by ``since`` seconds are decoded, and not shown."""
@@ -192,10 +197,4 @@ def open_movie(path: Path) -> Iterator[Movie]:
 def decode_movie(path: Path, side: int | None, since: float) -> Timed:
     """The pictures of a movie, as a player would show them."""
     with open_movie(path) as movie:
-        if getattr(movie.stream.codec_context, "color_trc", None) in HDR:
-            warnings.warn(
-                f"{path} is HDR and is read without tone mapping, so its colours will be pale. "
-                "Export it as SDR.",
-                stacklevel=2,
-            )
         yield from movie.pictures(side, since)

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from mtclib.video import face
+from mtclib.video.colour import srgb
 from mtclib.video.crop import needed_side
 from mtclib.video.opencv import opencv
 from mtclib.video.read import Frames, resampled
@@ -95,4 +96,5 @@ def follow_face(path: Path, size: int, fps: float) -> Iterator[Frames]:
         span = face.MARGIN * width
         (left, dx), (top, dy) = divmod(x - span / 2, 1), divmod(y - span / 2, 1)
         square = Image.fromarray(_cut(image, int(left), int(top), ceil(span) + 1))
-        yield np.array(square.resize((size, size), box=(dx, dy, dx + span, dy + span)))
+        square.info = image.info
+        yield np.array(srgb(square.resize((size, size), box=(dx, dy, dx + span, dy + span))))

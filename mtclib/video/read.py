@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from mtclib.checks import check_choice, check_count, check_fps, check_number
+from mtclib.video.colour import srgb
 from mtclib.video.crop import CROPS, square
 from mtclib.video.decode import DEFAULT_FPS, declared_frames, decode
 
@@ -79,7 +80,7 @@ def stream_video(
     for image in islice(square(play, crop, size, path) if size else play(None), stop):
         count += 1
         if count > start:
-            yield np.array(image)  # writable, as torch wants
+            yield np.array(srgb(image))  # writable, as torch wants
     if count <= start:
         raise ValueError(f"Cannot read {path}: it has only {count} frames, and start is {start}.")
 
@@ -95,9 +96,9 @@ def read_video(
 ) -> Frames:
     """Read a video file, a GIF or WebP, a still picture, or a folder of frames.
 
-    Rotation and non-square pixels are applied, and transparency is drawn on black. HDR is read
-    without tone mapping, and gets a warning. So does a crop that discards a face, or over 40% of
-    the picture.
+    Rotation and non-square pixels are applied, and transparency is drawn on black. A colour
+    profile, a wide gamut and HDR are converted to sRGB, which clips what is brighter than white. A
+    crop that discards a face, or over 40% of the picture, gets a warning.
 
     Args:
         path: What to read.
@@ -109,7 +110,7 @@ def read_video(
             box around one ``face``.
 
     Returns:
-        uint8 ``(T, H, W, 3)``, RGB.
+        uint8 ``(T, H, W, 3)``, sRGB.
 
     Raises:
         ValueError: If the file is damaged or cut short, has over 8,192 pixels a side, lasts over

@@ -1,15 +1,18 @@
 """Decode pictures with Pillow: one photograph, an animation, or a folder of frames."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
+from mtclib.video.colour import opaque
 from mtclib.video.limits import check_limits
 from mtclib.video.opencv import opencv
 
@@ -25,6 +28,8 @@ ANIMATIONS = {".gif", ".webp"}
 FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "PPM", "AVIF", "HEIF")  # Pillow's names
 PHOTOGRAPHS = ("MPO", "HEIF")  # whose further pictures are gain maps, depth or previews
 
+_opening = Lock()  # all threads share the filters of warnings
+
 
 def frame_files(folder: Path) -> list[Path]:
     """The pictures in ``folder``, with frame2 before frame10."""
@@ -36,21 +41,14 @@ def frame_files(folder: Path) -> list[Path]:
     return sorted((path for path in shown if path.suffix.lower() in STILLS), key=natural)
 
 
-def rgb(image: Image.Image) -> Image.Image:
-    """Eight-bit RGB, with anything transparent on black."""
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if not image.has_transparency_data:
-        return image if image.mode == "RGB" else image.convert("RGB")
-    black = Image.new("RGBA", image.size, "black")
-    return Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
-
-
 def _open(path: Path) -> Image.Image:
     from pillow_heif import register_heif_opener
 
     register_heif_opener()
-    return Image.open(path, formats=FORMATS)
+    # Our own limit is lower than Pillow's, and is checked before anything is decoded.
+    with _opening, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        return Image.open(path, formats=FORMATS)
 
 
 def is_picture(path: Path) -> bool:
@@ -108,7 +106,7 @@ def _played(pages: Callable[[], Iterator[tuple[Page, float]]], fps: float) -> Ti
         if isinstance(page, np.ndarray):
             page = Image.fromarray((page * (255 / white())).clip(0, 255).round().astype(np.uint8))
         end += seconds or 1 / fps
-        yield rgb(page), end
+        yield opaque(page), end
 
 
 def decode_picture(path: Path, fps: float) -> Timed:

@@ -1,10 +1,12 @@
 import json
+import struct
 from pathlib import Path
 from types import SimpleNamespace
 
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from mtclib import read_video, write_video
 
@@ -70,12 +72,10 @@ def test_missing_file():
         read_video("nowhere.mp4")
 
 
-def encode(path, times, codec="libx264", width=32, **settings):
+def encode(path, times, codec="libx264", width=32):
     """Grey frames of noise at these seconds."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, width=width, height=32)
-        for key, value in settings.items():
-            setattr(stream.codec_context, key, value)
         for time in times:
             pixels = np.random.RandomState(0).randint(256, size=(32, width, 3), dtype=np.uint8)
             frame = av.VideoFrame.from_ndarray(np.roll(pixels, int(time * 99) ** 2))
@@ -83,11 +83,6 @@ def encode(path, times, codec="libx264", width=32, **settings):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
-
-
-def test_hdr_gets_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="is HDR"):
-        assert len(read_video(encode(tmp_path / "hlg.mp4", [0, 0.04], color_trc=18))) == 2
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mkv", "libx264"), ("a.webm", "libvpx-vp9")])
@@ -105,3 +100,15 @@ def test_limits_lie_above_4k_and_an_hour_and_are_refused_before_the_first_frame(
         read_video(encode(tmp_path / "wide.mkv", [0], width=8200), stop=1)
     with pytest.raises(ValueError, match=r"lasts 5\.0 hours, and the limit is 4"):
         read_video(encode(tmp_path / "long.mkv", [0, 1, 5 * 3600]), stop=1)
+
+
+@pytest.mark.parametrize("shape", [(12000, 9000), (16320, 12240)])
+@pytest.mark.parametrize("name", ["a.jpg", "."])
+@pytest.mark.filterwarnings("error")
+def test_a_phones_largest_photograph_is_told_our_limit(tmp_path, shape, name):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg")
+    data = bytearray((tmp_path / "a.jpg").read_bytes())
+    struct.pack_into(">2H", data, data.index(b"\xff\xc0") + 5, *shape[::-1])
+    (tmp_path / "a.jpg").write_bytes(data)
+    with pytest.raises(ValueError, match=r"limit is 8192 pixels a side\.$"):
+        read_video(tmp_path / name)

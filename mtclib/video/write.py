@@ -13,12 +13,13 @@ from torch import Tensor
 
 from mtclib.checks import check_fps
 from mtclib.files import atomic, located
+from mtclib.video.colour import BT709, SRGB
 from mtclib.video.decode import is_movie
 from mtclib.video.read import Frames
 from mtclib.video.stills import ANIMATIONS
 
 LONGEST_ANIMATION = 5000
-BT601 = 6  # FFmpeg's number for the colours that it converts to. Players guess others for HD
+BT601 = 6  # FFmpeg's number for the matrix by which it turns RGB into YUV
 
 
 def to_pixels(video: Tensor) -> Frames:
@@ -62,7 +63,8 @@ def _movie(
         encoder = stream.codec_context
         encoder.height, encoder.width = height + height % 2, width + width % 2
         encoder.pix_fmt, encoder.options = "yuv420p", {"crf": "12"}
-        encoder.colorspace = BT601
+        # Unless it is told all three, Chromium guesses other colours from 720p on.
+        encoder.colorspace, encoder.color_primaries, encoder.color_trc = BT601, BT709, SRGB
         if quick:
             encoder.options |= {"preset": "veryfast", "bf": "0"}  # B-frames cost a third
             encoder.thread_type = "FRAME"  # it encodes while the next frame is drawn

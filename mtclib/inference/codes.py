@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from mtclib.data.plain import as_clips
 from mtclib.files import atomic, check_output
 from mtclib.inference.suitability import check_preprocessing
 from mtclib.models.base import Model
 from mtclib.models.warp import Warp
+from mtclib.text import bar
 
 
 def _chunks(model: Model, pixels: Tensor) -> Iterator[dict[str, Tensor]]:
@@ -48,7 +48,7 @@ def export_codes(model: Model, splits: Sequence[Any], out: str | Path) -> int:
     if not clips:
         raise ValueError("There are no clips to encode.")
     columns = defaultdict[str, list[NDArray[Any]]](list)
-    for data, index in tqdm(clips, "Encoding", leave=False, disable=None, delay=1):
+    for data, index in bar(clips, "Encoding"):
         about = data.about(index)
         for rows in _chunks(model, data.pixels(index)):
             frames = rows["frame"].numpy()

@@ -93,7 +93,7 @@ def reenact(args: argparse.Namespace) -> None:
 
     from mtclib.inference.devices import cpu_threads
 
-    options = {"sound": not args.no_sound, "side_by_side": args.side_by_side}
+    options = {"sound": not args.no_sound, "side_by_side": args.side_by_side, "size": args.size}
     model, threads = _load(args), torch.get_num_threads()
     if isinstance(model, mtclib.Warp):  # its frames are large, so other threads need a core
         threads = max(threads - 1, 1)

@@ -102,6 +102,7 @@ def parser() -> argparse.ArgumentParser:
     reenact.add_argument(
         "--side-by-side", action="store_true", help="show the source, the driver and the result"
     )
+    reenact.add_argument("--size", type=int, metavar="N", help="the output's longer side in pixels")
     encode.add_argument("-o", "--out", required=True, help="an .npz file")
     encode.add_argument("--split", choices=SPLITS, help="default: all three")
     for sub in (evaluate, compare):

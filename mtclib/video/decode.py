@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +93,14 @@ def decode(path: Path, fps: float, side: int | None = None, since: float = 0) ->
             check_limits(seconds=end)
             if end > since or not since:
                 yield picture, end
+
+
+def is_photograph(path: Path) -> bool:
+    """Whether the file is a picture that does not move, whatever its name."""
+    with _reading(path):
+        if path.is_dir() or is_movie(path):
+            return False
+        return len(list(islice(decode_picture(path, DEFAULT_FPS), 2))) == 1
 
 
 def duration(path: Path, fps: float = DEFAULT_FPS) -> float:

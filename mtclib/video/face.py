@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,20 +37,25 @@ class CropWarning(UserWarning):
     """A crop may have left out what matters."""
 
 
-def haar() -> Detector:
-    """A function that finds the frontal faces of a picture."""
+def cascade() -> Any:
+    """OpenCV's classifier. It is given the text: on Windows it can open only an ASCII path."""
     cv2 = opencv()
-    # On Windows, OpenCV cannot open a path that is not ASCII.
     text = Path(cv2.data.haarcascades, "haarcascade_frontalface_alt2.xml").read_text("utf-8")
     storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-    cascade = cv2.CascadeClassifier()
-    cascade.read(storage.getFirstTopLevelNode())
+    classifier = cv2.CascadeClassifier()
+    classifier.read(storage.getFirstTopLevelNode())
+    return classifier
+
+
+def haar() -> Detector:
+    """A function that finds the frontal faces of a picture."""
+    classifier = cascade()
 
     def detect(image: Image.Image) -> list[Box]:
         for side, votes in VOTES.items():
             scale = max(min(image.size) / side, 1)
             grey = image.convert("L").resize([round(length / scale) for length in image.size])
-            found = cascade.detectMultiScale(np.asarray(grey), 1.1, votes, minSize=(30, 30))
+            found = classifier.detectMultiScale(np.asarray(grey), 1.1, votes, minSize=(30, 30))
             if scale == 1 or any(w >= CLEAR for _, _, w, _ in found):
                 break
         return [scale * np.array([x + w / 2, y + h / 2, w]) for x, y, w, h in found]

@@ -31,12 +31,20 @@ def _cut(image: Image.Image, left: int, top: int, side: int) -> Frames:
 
 
 class Portrait:
-    """A photograph ``(H, W, 3)``, and the square ``crop`` around its face, pixel for pixel."""
+    """A photograph ``(H, W, 3)``, and the square ``crop`` around its face, pixel for pixel.
 
-    def __init__(self, photo: Frames, name: Path | str) -> None:
-        image = Image.fromarray(photo)
-        x, y, width = face.first_box([image], face.haar(), name)
-        side = 4 * round(face.MARGIN * width / 4)  # so that the margin is whole pixels
+    With a ``shape``, it takes that width and height once its face has been found.
+    """
+
+    def __init__(
+        self, photo: Frames, name: Path | str, shape: tuple[int, int] | None = None
+    ) -> None:
+        found = Image.fromarray(photo)
+        image = found.resize(shape or found.size)
+        across, down = np.divide(image.size, found.size)
+        x, y, width = face.first_box([found], face.haar(), name) * [across, down, across]
+        photo = np.asarray(image)
+        side = 4 * max(round(face.MARGIN * width / 4), 1)  # so that the margin is whole pixels
         left, top, margin = round(x - side / 2), round(y - side / 2), round(side * (WIDE - 1) / 2)
         self.photo, self.crop = photo, _cut(image, left, top, side)
         # The wider square that moves: its part of the photograph, and the photograph's part of it.

@@ -1,9 +1,11 @@
 """Write frames as an MP4 that browsers play, an animated picture, or a folder of PNG files."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +20,59 @@ from mtclib.video.decode import is_movie
 from mtclib.video.read import Frames
 from mtclib.video.stills import ANIMATIONS
 
-LONGEST_ANIMATION = 5000
+Shape = tuple[int, int]  # width and height
+
+ANIMATION_PIXELS = 500_000_000  # in all frames, which Pillow holds at four bytes a pixel
+WEBP_SIDE = 16_383
+# H.264's level 5.1, the highest that Windows decodes, in blocks of 16 x 16 pixels.
+BLOCKS_A_SIDE, BLOCKS_A_FRAME, BLOCKS_A_SECOND = 543, 36_864, 983_040
 BT601 = 6  # FFmpeg's number for the matrix by which it turns RGB into YUV
 
 
 def to_pixels(video: Tensor) -> Frames:
     """Turn floats ``(..., 3, H, W)`` in [0, 1] into uint8 ``(..., H, W, 3)``."""
     return (video.detach().movedim(-3, -1) * 255).round().byte().cpu().numpy()
+
+
+def scaled(shape: Shape, side: int) -> Shape:
+    """The same proportions, with ``side`` pixels along the longer side."""
+    width, height = (max(round(length * side / max(shape)), 1) for length in shape)
+    return width, height
+
+
+def playable(path: Path, shape: Shape, fps: float) -> Shape:
+    """The largest shape, up to this one, at which an MP4 plays everywhere. Shrinking is told."""
+    for side in range(max(shape), 0, -1):
+        width, height = scaled(shape, side)
+        across, down = ceil(width / 16), ceil(height / 16)
+        room = min(BLOCKS_A_FRAME, BLOCKS_A_SECOND / fps)
+        if max(across, down) <= BLOCKS_A_SIDE and across * down <= room:
+            break
+    if (width, height) == shape:
+        return shape
+    width, height = width + width % 2, height + height % 2
+    warnings.warn(
+        f"{path.name} is shrunk from {shape[0]}x{shape[1]} to {width}x{height}, because many "
+        f"players cannot show a larger MP4 at {fps:.4g} frames a second (H.264 level 5.1). "
+        "A folder of PNG frames keeps any size.",
+        stacklevel=2,
+    )
+    return width, height
+
+
+def check_animation(path: Path, shape: Shape, fps: float, frames: int) -> None:
+    """Refuse a GIF or a WebP that its format, or the memory, could not hold."""
+    (width, height), gif = shape, path.suffix.lower() == ".gif"
+    if gif and fps > 100:
+        raise ValueError(f"A GIF shows at most 100 frames a second, not {fps:g}. Write an .mp4.")
+    if not gif and max(shape) > WEBP_SIDE:
+        raise ValueError(f"A WebP has at most {WEBP_SIDE} pixels a side, not {width}x{height}.")
+    if frames > (most := ANIMATION_PIXELS // (width * height)):
+        raise ValueError(
+            f"A {path.suffix} file is built in memory, and may have {most:,} frames of "
+            f"{width}x{height}, which {path.name} would pass. Write an .mp4, or smaller frames, "
+            "as reenact does with --size."
+        )
 
 
 def _checked(frames: Iterable[Frames | Tensor]) -> Iterator[Frames]:
@@ -58,10 +106,11 @@ def _movie(
     first, scaler = next(frames), VideoReformatter()  # making one costs more than using it
     height, width = first.shape[:2]
     even = ((0, height % 2), (0, width % 2), (0, 0))  # yuv420p cannot hold odd sizes
+    shape = [length + length % 2 for length in playable(path, (width, height), fps)]
     with av.open(str(path.resolve()), "w", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001))
         encoder = stream.codec_context
-        encoder.height, encoder.width = height + height % 2, width + width % 2
+        encoder.width, encoder.height = shape
         encoder.pix_fmt, encoder.options = "yuv420p", {"crf": "12"}
         # Unless it is told all three, Chromium guesses other colours from 720p on.
         encoder.colorspace, encoder.color_primaries, encoder.color_trc = BT601, BT709, SRGB
@@ -74,7 +123,7 @@ def _movie(
         for count, frame in enumerate(chain([first], frames), 1):
             pixels = np.pad(frame, even, "edge") if height % 2 or width % 2 else frame
             picture = av.VideoFrame.from_ndarray(pixels, format="rgb24")
-            container.mux(stream.encode(scaler.reformat(picture, format="yuv420p")))
+            container.mux(stream.encode(scaler.reformat(picture, shape[0], shape[1], "yuv420p")))
             if dubbing:
                 dubbing.until(count / fps)
         container.mux(stream.encode())
@@ -83,16 +132,13 @@ def _movie(
 
 
 def _animation(path: Path, frames: Iterator[Frames], fps: float, comment: str) -> None:
-    first, *rest = map(Image.fromarray, islice(frames, LONGEST_ANIMATION))
-    if next(frames, None) is not None:
-        raise ValueError(
-            f"A {path.suffix} file is built in memory, and may have {LONGEST_ANIMATION:,} frames. "
-            "Write an .mp4 instead."
-        )
+    pictures = list[Image.Image]()
+    for picture in map(Image.fromarray, frames):
+        pictures.append(picture)
+        check_animation(path, picture.size, fps, len(pictures))
+    first, *rest = pictures
     # GIF counts hundredths of a second: round the frames' ends, so that errors do not add up.
     tick = 10 if path.suffix.lower() == ".gif" else 1
-    if fps * tick > 1000:
-        raise ValueError(f"A GIF shows at most 100 frames a second, not {fps:g}. Write an .mp4.")
     ends = np.rint(np.arange(len(rest) + 2) * 1000 / fps / tick).astype(int) * tick
     durations = np.diff(ends).tolist() if rest else int(ends[1])
     exif = Image.Exif()
@@ -125,7 +171,9 @@ def write_video(
 
     Args:
         path: A ``.mp4``, ``.gif`` or ``.webp`` file. A path with no suffix becomes a folder of PNG
-            files, and must be new or empty. An MP4 of odd size gains a row or a column.
+            files, and must be new or empty. An MP4 of odd size gains a row or a column, and one
+            that would pass H.264's level 5.1 is shrunk, with a warning. A GIF or WebP may have
+            500 million pixels in all.
         frames: uint8 ``(T, H, W, 3)``, a float tensor ``(T, 3, H, W)`` in [0, 1], or an iterator
             over the frames of either.
         fps: Frames a second.

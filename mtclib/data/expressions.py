@@ -1,10 +1,10 @@
 """Six facial expressions, our stand-in for MUG. They are animated photographs, and not film."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch.nn.functional as F
@@ -158,6 +158,9 @@ class Expressions(Clips):
                 self.clip(*rows[rng.randint(len(rows))]) for rows in (sources, drivers)
             )
             yield Swap(source, driver, self.reenact(source, driver))
+
+    def overlap(self, history: Mapping[str, Any]) -> int:
+        return super().overlap(history) * (history.get("data.people") == self.people)
 
     def _shared(self, split: str, clips: int, fold: int, scenario: str) -> int:
         return sum(self._split_of(p, e, fold, scenario) == split for p, e, _ in self.rows)

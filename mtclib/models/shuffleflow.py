@@ -40,6 +40,7 @@ class ShuffleFlowSettings(Settings):
     alpha: Positive = 10.0
     beta: Weight = 0.5
     shuffle: bool = True
+    own_codes: bool = False  # without the shuffle, each frame keeps its code and not the product's
     static: bool = True
     couplings: Whole = 4
     prior_couplings: Whole = 4
@@ -58,6 +59,8 @@ class ShuffleFlowSettings(Settings):
         super().__post_init__()
         if self.pretraining >= 1:
             raise ValueError(f"pretraining is a share below 1, not {self.pretraining}.")
+        if self.shuffle and self.own_codes:
+            raise ValueError("own_codes takes the shuffle's place, so it needs shuffle=false.")
         if self.filters % 8:
             raise ValueError(f"filters must be a multiple of the 8 groups, not {self.filters}.")
         if self.static and not (self.couplings or self.last_layer == "conditional"):
@@ -185,7 +188,10 @@ class ShuffleFlow(Model):
         q_frames = self.posterior(features if s.clean_static else x)
         q = q_frames.product(1)
         z = q.sample()
-        codes = self.frame_codes(q_frames) if s.shuffle else z.expand_as(q_frames.mean)
+        if s.shuffle:
+            codes = self.frame_codes(q_frames)
+        else:
+            codes = q_frames.sample() if s.own_codes else z.expand_as(q_frames.mean)
         motion, log_det = self.flow(x, codes)
 
         detached = s.motion_prior == "detached"

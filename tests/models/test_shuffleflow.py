@@ -35,10 +35,15 @@ def test_each_video_shuffles_its_own_codes_uniformly():
     assert len(counts) == 6 and 420 < counts.min() <= counts.max() < 580
 
 
-@pytest.mark.parametrize("shuffle", [True, False])
-def test_the_terms_are_those_of_s47(monkeypatch, shuffle):
+def test_own_codes_are_refused_beside_the_shuffle():
+    with pytest.raises(ValueError, match="needs shuffle=false"):
+        tiny(own_codes=True)
+
+
+@pytest.mark.parametrize(("shuffle", "own"), [(True, False), (False, False), (False, True)])
+def test_the_terms_are_those_of_s47(monkeypatch, shuffle, own):
     model, x = (
-        tiny(shuffle=shuffle, motion_prior="detached", prior_couplings=0),
+        tiny(shuffle=shuffle, own_codes=own, motion_prior="detached", prior_couplings=0),
         torch.randn(1, 4, 6),
     )
     monkeypatch.setattr(Gaussian, "sample", lambda self: self.mean)
@@ -48,7 +53,7 @@ def test_the_terms_are_those_of_s47(monkeypatch, shuffle):
 
     variance = 1 / (-q.log_variance).exp().sum(1)
     z = variance * (q.mean / q.log_variance.exp()).sum(1)
-    codes = q.mean.flip(1) if shuffle else z.expand(1, 4, 3)
+    codes = q.mean.flip(1) if shuffle else q.mean if own else z.expand(1, 4, 3)
     matrix = torch.autograd.functional.jacobian(lambda x: model.flow(x, codes)[0], x).view(24, 24)
     likelihood = Normal(0, 1).log_prob(model.flow(x, codes)[0]).sum() + matrix.slogdet()[1]
     kl = (Normal(z, variance.sqrt()).log_prob(z) - Normal(0, 1).log_prob(z)).sum()

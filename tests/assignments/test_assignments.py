@@ -6,7 +6,16 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from tools.assignments import FOLDER, NAMES, SOLUTION, failures, source_of, stamped, student_copy
+from tools.assignments import (
+    FOLDER,
+    NAMES,
+    SOLUTION,
+    failures,
+    source_of,
+    stamped,
+    student_copy,
+    tags,
+)
 
 each = pytest.mark.parametrize("name", NAMES)
 
@@ -16,8 +25,10 @@ def read(name):
 
 
 @each
-def test_the_solution_passes(name):
-    assert failures(read(name)) == []
+def test_the_solution_passes_also_when_the_checks_are_run_again(name):
+    notebook = read(name)
+    notebook.cells += [cell for cell in notebook.cells if "check" in tags(cell)]
+    assert failures(notebook) == []
 
 
 @each
@@ -26,24 +37,31 @@ def test_a_blank_answer_fails(name):
     assert found and "still blank" in found[0]
 
 
-@each
-def test_each_typical_mistake_is_told_what_is_wrong(name):
-    text = (Path(__file__).parent / "mistakes" / f"{name}.toml").read_text("utf-8")
-    mistakes = tomllib.loads(text)
-    assert len(mistakes) >= 2
-    for title, mistake in mistakes.items():
-        notebook = read(name)
-        (cell,) = (
-            cell
-            for cell in notebook.cells
-            if cell.cell_type == "code"
-            and SOLUTION.search(cell.source)
-            and mistake["right"] in cell.source
-        )
-        cell.source = cell.source.replace(mistake["right"], mistake["wrong"])
-        found = failures(notebook)
-        assert found, f"{title} passes"
-        assert "AssertionError" in found[0] and mistake["told"] in found[0], (title, found)
+def answers(kind):
+    for name in NAMES:
+        text = (Path(__file__).parent / "answers" / f"{name}.toml").read_text("utf-8")
+        for title, answer in tomllib.loads(text)[kind].items():
+            yield pytest.param(name, *answer, id=f"{name}: {title}")
+
+
+def failures_with(name, ours, theirs):
+    notebook = read(name)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    (cell,) = (cell for cell in code if SOLUTION.search(cell.source) and ours in cell.source)
+    cell.source = cell.source.replace(ours, theirs)
+    return failures(notebook)
+
+
+@pytest.mark.parametrize(("name", "ours", "theirs", "told"), list(answers("wrong")))
+def test_a_wrong_answer_is_told_what_is_wrong(name, ours, theirs, told):
+    found = failures_with(name, ours, theirs)
+    assert found and told in found[0]
+    assert "AssertionError" in found[0] or told.endswith("Error")  # the answer itself crashes
+
+
+@pytest.mark.parametrize(("name", "ours", "theirs"), list(answers("right")))
+def test_another_right_answer_passes(name, ours, theirs):
+    assert failures_with(name, ours, theirs) == []
 
 
 @each
@@ -58,4 +76,4 @@ def test_the_students_copy_is_fresh_and_listed(name):
 def test_it_has_code_to_write_and_an_experiment_to_interpret(name):
     cells = read(name).cells
     assert {c.cell_type for c in cells if SOLUTION.search(c.source)} == {"code", "markdown"}
-    assert any("experiment" in cell.metadata.get("tags", ()) for cell in cells)
+    assert any("experiment" in tags(cell) for cell in cells)

@@ -1,9 +1,13 @@
-"""``module:Name``, by which the command line reaches a reader's own class."""
+"""Names: ``module:Name`` for a reader's own class, and those that always mean one of ours."""
 
 import os
 import sys
 from importlib import import_module
 from typing import Any
+
+
+class BuiltIn(str):
+    """The name of a data set or a shipped model, which no folder of that name replaces."""
 
 
 def resolve(name: str) -> Any:

@@ -1,8 +1,9 @@
 """Data sets. A new one is a subclass of :class:`Clips` and a line in ``DATASETS``."""
 
 import inspect
-from collections.abc import Callable
-from functools import partial
+import os
+import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,10 @@ from mtclib.data.clips import Clips
 from mtclib.data.corpora import MHAD, MUG, CKPlus, Grid, GridUnseen, TaiChi
 from mtclib.data.download import DRAWN
 from mtclib.data.dsprites import CausalDSprites, SimpleDSprites
+from mtclib.data.expressions import Expressions
 from mtclib.data.faces import Faces, Talkers
 from mtclib.data.factor_grids import MPI3D, Shapes3D
+from mtclib.data.finding import is_run, scan
 from mtclib.data.folder import Folder
 from mtclib.data.lpc import LPC
 from mtclib.data.mnist import MovingMNIST
@@ -20,9 +23,12 @@ from mtclib.data.moving_dsprites import MovingDSprites
 from mtclib.data.puppets import Puppets
 from mtclib.data.sprites import sprites
 from mtclib.data.weizmann import Weizmann
+from mtclib.imports import BuiltIn
+from mtclib.video.decode import why_not_video
 
 DATASETS: dict[str, Callable[..., Clips]] = {
     "puppets": Puppets,
+    "expressions": Expressions,
     "s-dsprites": SimpleDSprites,
     "c-dsprites": CausalDSprites,
     "dsprites": MovingDSprites,
@@ -43,12 +49,42 @@ DATASETS: dict[str, Callable[..., Clips]] = {
 }
 
 
+def which(name: str | Path, options: Mapping[str, Any]) -> BuiltIn | Path:
+    """Whether a name means a data set or a path. Where it could be either, a warning says which."""
+    path, shared = Path(name), os.environ.get("MTCLIB_DATA")
+    if name not in DATASETS:
+        if not path.expanduser().exists():
+            names = ", ".join(DATASETS)
+            raise ValueError(f"{str(name)!r} is neither a folder nor one of: {names}.")
+        return path
+    # The data set's own files, and a run that was named after it, are no rivals.
+    own = options.get("root") or (shared and Path(shared).expanduser().resolve() == Path.cwd())
+    if isinstance(name, BuiltIn) or own or not path.is_dir() or is_run(path):
+        return BuiltIn(name)
+    if None in scan(path, why_not_video).values():
+        warnings.warn(
+            f"Using the videos in ./{name}, not the built-in data set. For that set, rename the "
+            "folder or work in another.",
+            stacklevel=1,
+        )
+        return path
+    warnings.warn(f"Using the built-in {name}, because ./{name} holds no videos.", stacklevel=1)
+    return BuiltIn(name)
+
+
+def options_of(name: BuiltIn | Path) -> list[str]:
+    """The options that :func:`dataset` takes for it."""
+    if isinstance(name, Path):
+        return [key for key in inspect.signature(Folder).parameters if key not in ("split", "root")]
+    return [key for key in inspect.signature(DATASETS[name]).parameters if key != "split"]
+
+
 def dataset(name: str | Path, split: str = "train", **options: Any) -> Clips:
     """Open a data set: a torch ``Dataset`` of :class:`Clip`.
 
     Args:
-        name: A data set, such as ``puppets``, a folder of videos, or one long video. Write
-            ``./puppets`` for a folder that has a data set's name.
+        name: A data set, such as ``puppets``, a folder of videos, or one long video. A folder
+            that holds videos wins over a data set of its name, unless you give ``root``.
         split: ``train``, ``val`` or ``test``.
         options: ``size``, ``frames``, and the set's own, which the reference on data lists.
 
@@ -56,17 +92,11 @@ def dataset(name: str | Path, split: str = "train", **options: Any) -> Clips:
         >>> dataset("puppets", split="test", frames=12)[0].video.shape
         torch.Size([12, 3, 64, 64])
     """
-    if name in DATASETS:
-        build = DATASETS[str(name)]
-    elif Path(name).expanduser().exists():
-        build = partial(Folder, root=name)
-    else:
-        raise ValueError(f"{str(name)!r} is neither a folder nor one of: {', '.join(DATASETS)}.")
-    known = [key for key in inspect.signature(build).parameters if key != "split"]
-    if name not in DATASETS:
-        known.remove("root")
+    name = which(name, options)
     if name in DRAWN:
         options.pop("root", None)  # drawn, not read
     for key in options:
-        check_choice(f"option of {name}", key, known)
-    return build(split=split, **options)
+        check_choice(f"option of {name}", key, options_of(name))
+    if isinstance(name, Path):
+        return Folder(split, root=name, **options)
+    return DATASETS[name](split=split, **options)

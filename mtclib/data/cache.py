@@ -16,7 +16,7 @@ from mtclib.files import atomic
 from mtclib.video.decode import frame_files
 from mtclib.video.read import stream_video
 
-VERSION = 2  # raise it when decoding or cropping changes
+VERSION = 3  # raise it when decoding or cropping changes
 
 
 def cache_folder() -> Path:

@@ -19,14 +19,12 @@ EXPRESSIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise")
 
 
 class Corpus(Folder):
-    """A published collection. At its own ``fps`` it keeps every frame, whatever the files say."""
-
-    keeps_frames = True
+    """A published collection."""
 
     def match(self, pattern: str, example: str) -> Labels:
         """The videos whose path ends as ``pattern`` says, labelled by its named groups."""
         above = self.root.resolve().name  # the root itself may be the first folder of the pattern
-        files = self.videos(by_suffix, frames_first=self.rules > 1)
+        files = self.videos(by_suffix, frames_first=True)
         matches = ((file, re.search(f"(?:^|/){pattern}$", f"{above}/{file}")) for file in files)
         found = {file: match.groupdict() for file, match in matches if match}
         if not found:
@@ -46,6 +44,7 @@ class CKPlus(Corpus):
     """
 
     name, crop, default_test_share = "ckplus", "grey-face", 0.2
+    filmed_fps = Folder.fps
     CODES = (1, 3, 4, 5, 6, 7)
     LEAST = 16  # a shorter sequence holds its last frame, the peak of the expression
 
@@ -79,13 +78,12 @@ class MUG(Corpus):
     """The MUG faces (Aifanti et al., 2010), in the six expressions that are not neutral."""
 
     name, fps, crop, default_test_share = "mug", 19.0, "face", 0.2
+    filmed_fps = fps
 
     def find(self) -> Labels:
         expression = f"(?P<expression>{'|'.join(EXPRESSIONS)})"
         pattern = rf"(?P<identity>\d{{3}})/(?:session\d+/)?{expression}/[^/]+(?<!end)"
         example = "subjects3/001/anger/take000/"
-        if self.rules == 1:
-            return self.match(pattern, example)
         takes = self.match(pattern + r"(?:/[^/]+\.avi)?", example)  # a take may lack its frames
         twice = {file for file in takes if file.endswith(".avi") and file[:-4] in takes}
         self.leave_out(twice, "beside frames")
@@ -96,7 +94,7 @@ class MHAD(Corpus):
     """The colour videos of UTD-MHAD (Chen et al., 2015): 8 people in 27 actions."""
 
     name, fps, crop, default_size = "mhad", 30.0, "mhad", 96
-    default_test_share = 0.2
+    filmed_fps, default_test_share = fps, 0.2
 
     def find(self) -> Labels:
         pattern = r"a(?P<action>\d+)_s(?P<identity>\d+)_t\d+_color\.avi"
@@ -104,9 +102,12 @@ class MHAD(Corpus):
 
 
 class TaiChi(Corpus):
-    """Tai-Chi-HD (Siarohin et al., 2019), in its own train and test splits. It has no actions."""
+    """Tai-Chi-HD (Siarohin et al., 2019), in its own train and test splits. It has no actions.
 
-    name, fps = "taichi", 10.0
+    Its files state 10 frames a second, but hold every frame of videos that had 24 to 30.
+    """
+
+    name, fps, filmed_fps = "taichi", 25.0, 25.0
 
     def find(self) -> Labels:
         pattern = r"(?P<split>train|test)/(?P<identity>[^/#]+)#\d+#\d+\.mp4"
@@ -117,6 +118,7 @@ class Grid(Corpus):
     """Ten talkers of the GRID corpus (Cooke et al., 2006), who each say one sentence."""
 
     name, crop = "grid", "face"
+    least_val = 1  # the book's figures are those of seven training talkers
 
     def locate(self, root: str | Path | None) -> Path:
         return [public_file(self.name, name, root) for name in public_names(self.name)][-1].parent

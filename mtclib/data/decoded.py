@@ -8,24 +8,38 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from mtclib.data.cache import cached_video, mapped
 from mtclib.files import leaving_no_drafts
+from mtclib.text import bar
+from mtclib.video.decode import frame_rate
 
 OPEN_MAPS = 20_000  # Linux allows a process 65,530
+
+
+def reading_rate(path: Path, fps: float, filmed: float | None) -> float | None:
+    """The rate, by a file's own clock, that gives ``fps`` frames for each second that was filmed.
+
+    ``filmed`` is the file's true rate, if its clock is not to be trusted. None keeps every frame.
+    """
+    if not filmed:
+        return fps
+    if fps == filmed or path.is_dir():
+        return None
+    return fps * frame_rate(path) / filmed
 
 
 class Decoded:
     """Indexed by a path below ``root``, it gives uint8 ``(T, 3, H, W)``.
 
-    The other arguments are those of :func:`mtclib.read_video`.
+    The other arguments are those of :func:`mtclib.read_video` and :func:`reading_rate`.
     """
 
     def __init__(
-        self, root: Path, size: int, fps: float | None, crop: str, stop: int | None
+        self, root: Path, size: int, fps: float, filmed: float | None, crop: str, stop: int | None
     ) -> None:
-        self.root, self.size, self.options = root, size, (size, fps, crop, stop)
+        self.root, self.size, self.crop, self.stop = root, size, crop, stop
+        self.rates = fps, filmed
         self._cached: dict[str, Path] = {}
         self._maps: dict[str, Tensor] = {}
 
@@ -33,7 +47,8 @@ class Decoded:
         if file in self._maps:
             return self._maps[file]
         if file not in self._cached:
-            self._cached[file] = cached_video(self.root / file, *self.options)
+            rate = reading_rate(path := self.root / file, *self.rates)
+            self._cached[file] = cached_video(path, self.size, rate, self.crop, self.stop)
         pixels = mapped(self._cached[file], self.size)
         if len(self._maps) < OPEN_MAPS:
             self._maps[file] = pixels
@@ -51,10 +66,9 @@ class Decoded:
 
         threads = max(torch.get_num_threads(), 2)
         with _few_warnings(), leaving_no_drafts(), ThreadPoolExecutor(threads) as pool:
-            results = pool.map(failure, files)
-            bar = tqdm(results, "Decoding", len(files), leave=False, disable=None, delay=1)
+            results = bar(pool.map(failure, files), "Decoding", total=len(files))
             try:
-                return {file: error for file, error in zip(files, bar, strict=True) if error}
+                return {file: error for file, error in zip(files, results, strict=True) if error}
             finally:
                 pool.shutdown(cancel_futures=True)
 

@@ -1,11 +1,12 @@
 """Which data a run trains on: resolved once from what the caller typed, then passed down."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from mtclib.data import DATASETS, dataset
+from mtclib.data import DATASETS, dataset, which
 from mtclib.data.clips import FOLD_OPTIONS, SPLITS, Clips
 from mtclib.data.folder import Folder
 from mtclib.data.plain import as_clips
@@ -56,39 +57,47 @@ def _names_files(name: str | Path) -> bool:
     return getattr(DATASETS.get(cast(str, name), Folder), "from_files", False)
 
 
+def _keeping(folder: Folder, splits: Mapping[str, str] | None) -> Folder:
+    if not splits or splits == folder.splits:
+        return folder
+    if not all((folder.root / file).exists() for file in splits if splits[file] == "train"):
+        return folder  # renamed, or other videos: the run's recipe tells which
+    warnings.warn(
+        "The run keeps the files and the split that it began with. A new run would get others.",
+        stacklevel=2,
+    )
+    return folder.keeping(splits)
+
+
 def open_data(
-    data: Any, options: Mapping[str, Any], earlier: Mapping[str, Any] | None = None
+    data: Any, options: Mapping[str, Any], splits: Mapping[str, str] | None = None
 ) -> Description:
     """Open a data set's name, a folder or any ``Dataset`` for training.
 
     Args:
         options: Those of :func:`dataset`.
-        earlier: The recipe of the run that is being resumed, if any.
+        splits: The files that a resumed run began with, and the split of each.
     """
     clips: Clips
     val: Clips | None = None
-    earlier = earlier or {}
-    first_rules = "data.files" in earlier and "data.rules" not in earlier  # a run of mtclib 0.1
     if isinstance(data, str | Path):
         if "split" in options:
             raise ValueError("Training reads the train split. Pass a data set to use another.")
+        data = which(data, options)
         if _names_files(data):
-            kept = {"rules": 1, "fps": earlier["data.fps"]} if first_rules else {}
-            folder = _folder(data, kept | dict(options))
+            folder = _keeping(_folder(data, options), splits)
             clips, val = folder.select("train"), folder.select("val")
         else:
             clips, val = dataset(data, "train", **options), dataset(data, "val", **options)
     elif options:
         raise ValueError(f"data.{next(iter(options))} needs a data set's name, not an object.")
     else:
-        clips = as_clips(data)
+        clips = _keeping(data, splits) if isinstance(data, Folder) else as_clips(data)
     if clips.test_only:
         raise ValueError(f"{clips.name} is kept for final scores, so nothing may train on it.")
     if not len(clips):
         raise ValueError("The training data must have a length, and at least one clip.")
     recipe = {f"data.{k}": v for k, v in (clips.describe() | {"clips": len(clips)}).items()}
-    if first_rules:
-        recipe.pop("data.rules", None)  # for a folder given as an object, its files decide
     fps = getattr(clips, "fps", None)
     return Description(clips, val, clips.name, clips.size, fps and float(fps), clips.crop, recipe)
 
@@ -110,6 +119,7 @@ def reopen(
         look: The model's ``size``, ``fps`` and ``crop``.
         options: Those of :func:`dataset`. They win over the model's.
     """
+    name = which(name, options)
     own, splits = {"size": look["size"]}, [split] if split else SPLITS
     if history.get("data.name") == name:  # the test clips of another fold were trained on
         own |= {key: history[f"data.{key}"] for key in FOLD_OPTIONS if f"data.{key}" in history}
@@ -124,6 +134,8 @@ def reopen(
         own |= history.get("data.options", {})
         if options.get("split_by", "time") != "time":
             own.pop("frames", None)  # the length of the parts
+    if history.get("data.name") == name or (met and "data.filmed_fps" in history):
+        own["filmed_fps"] = history.get("data.filmed_fps", 0)
     if len(clips.labels) == 1 and "split" not in clips.classes and (met or not split):
         own.setdefault("split_by", "file")  # it is cut only if the run cut it, or to be scored
     clips = _folder(name, own | dict(options))

@@ -13,6 +13,8 @@ ORIGINS = {
     "ac327c58bcf2654a5f7f57c12236f30e05dde5c8/docs/files/",
     "headpose": "https://raw.githubusercontent.com/intel-iot-devkit/sample-videos/"
     "57978890822836f2b4743852f04f62fc511757e4/",
+    "london": "https://raw.githubusercontent.com/debruine/webmorphR.stim/"
+    "fa8b78fda2d659bb74ce62fcd99c4407551d2a77/inst/neutral_front/",
     "lpc/sprites": "https://raw.githubusercontent.com/YingzhenLi/Sprites/"
     "3ce4048c5227802bd8f1888e293fd3afdba91c0c/",
     "lpc/universal": "https://raw.githubusercontent.com/jrconway3/Universal-LPC-spritesheet/"
@@ -23,6 +25,7 @@ ORIGINS = {
     "937a99de73a3385fe0c0d1cde65dfa8a2c4177ec/",
 }
 REMOTE_NAMES = {  # where they differ from ours
+    "london_info.csv": "../../data-raw/london_info.csv",
     "s30_bwwy5n.mpg": "1600ms/m1_s30_bwwy5n/video.mpg",
     "s30_pbbm3n.mpg": "800ms/m1_s30_pbbm3n/video.mpg",
     "s30_pgbb4s.mpg": "1600ms/m2_s30_pgbb4s/video.mpg",
@@ -58,7 +61,7 @@ ARCHIVES = {"3dshapes": "3dshapes.h5", "mpi3d": "mpi3d_real.npz"}  # these are o
 
 def needs(name: str) -> tuple[bool, str]:
     """Whether a data set can be had, and from where. It opens no file and no connection."""
-    if name in DRAWN:
+    if name in (*DRAWN, "expressions"):
         return True, "drawn by mtclib"
     if name in ("sprites", "lpc", "moving-mnist", "weizmann", "grid", "grid-unseen", "talkers"):
         return True, "public files, from $MTCLIB_DATA or downloaded once"

@@ -20,6 +20,11 @@ def by_suffix(path: Path) -> str | None:
     return None if path.suffix.lower() in USUAL_SUFFIXES else "not a usual suffix for a video"
 
 
+def is_run(folder: Path) -> bool:
+    """Whether it is a run folder, whose previews are no clips."""
+    return any((folder / mark).exists() for mark in RUN_MARKS)
+
+
 def scan(folder: Path, why_not: Callable[[Path], str | None], frames_first: bool = False) -> Found:
     """Every file at any depth. A subfolder of frames is one video, unless it also holds videos.
 
@@ -35,7 +40,7 @@ def scan(folder: Path, why_not: Callable[[Path], str | None], frames_first: bool
             found[path] = why_not(path) if path.exists() else "a broken link"
         elif path.is_symlink() and folder.resolve().is_relative_to(path.resolve()):
             found[path] = "a link to a folder above it"
-        elif any((path / mark).exists() for mark in RUN_MARKS):
+        elif is_run(path):
             found[path] = RUN
         else:
             inside, frames = scan(path, why_not, frames_first), set(frame_files(path))

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from torch import Tensor
 
-from mtclib.checks import check_choice, check_fps, check_number
+from mtclib.checks import check_choice, check_fps
 from mtclib.data import finding
 from mtclib.data.cache import digest, fingerprint
 from mtclib.data.clips import Clip, Clips
@@ -19,9 +19,16 @@ from mtclib.data.decoded import Decoded
 from mtclib.data.download import own_copy
 from mtclib.data.folds import check_fold
 from mtclib.data.labels import Labels, column_name, plain, read_labels
-from mtclib.data.splits import LONG, given_splits, known_splits, split_files, split_time
+from mtclib.data.splits import (
+    LONG,
+    check_share,
+    given_splits,
+    known_splits,
+    split_files,
+    split_time,
+)
 from mtclib.video.crop import CROPS
-from mtclib.video.decode import DEFAULT_FPS, duration, why_not_video
+from mtclib.video.decode import DEFAULT_FPS, duration, frame_rate, why_not_video
 
 TABLES = ("labels.csv", "labels.tsv")
 CONTENT = ("person", "identity", "subject", "speaker", "actor", "character")
@@ -48,7 +55,8 @@ class Folder(Clips):
 
     name, fps, default_size = "folder", DEFAULT_FPS, 64
     from_files, default_test_share = True, 0.1
-    keeps_frames = False  # whether, at the class's own fps, frames are taken without resampling
+    filmed_fps: float | None = None  # the files' true rate, if their own clock is not trusted
+    least_val = 2  # files or values in a validation split, because a swap needs two
 
     def __init__(
         self,
@@ -66,20 +74,22 @@ class Folder(Clips):
         val_share: float = 0.1,
         test_share: float | None = None,
         fold: int = 0,
-        rules: int = 2,
+        filmed_fps: float | None = None,
     ) -> None:
         super().__init__(split, self.default_size if size is None else size, frames)
         self.fps, self.crop = self.fps if fps is None else fps, crop or self.crop
         test_share = self.default_test_share if test_share is None else test_share
         check_fps(self.fps)
         check_choice("crop", self.crop, CROPS)
-        check_choice("rules", str(rules), ("1", "2"))
-        check_number("val_share", val_share)
-        check_number("test_share", test_share)
+        self.filmed_fps = self.filmed_fps if filmed_fps is None else filmed_fps or None
+        if self.filmed_fps is not None:
+            check_fps(self.filmed_fps)
+        check_share("val_share", val_share)
+        check_share("test_share", test_share)
         check_fold(fold)
         self.frames = frames
         self.options: dict[str, Any] = {"levels": levels, "content": content, "motion": motion}
-        self.root, self.rules, self.left_out = self.locate(root), int(rules), {}
+        self.root, self.left_out = self.locate(root), {}
         if self.root.is_file():
             self.root, self.labels = self.root.parent, Labels({self.root.name: {}})
         else:
@@ -96,9 +106,11 @@ class Folder(Clips):
         by = split_by and column_name(str(split_by))
         self.splits = self._split(by, val_share, test_share, fold)
         self.files = [file for file, part in self.splits.items() if part == self.split]
-        keep = self.keeps_frames and self.rules > 1 and self.fps == type(self).fps
-        stop = None if self._parts else frames
-        self._decoded = Decoded(self.root, self.size, None if keep else self.fps, self.crop, stop)
+        self._decoded = self._decoder()
+
+    def _decoder(self) -> Decoded:
+        stop = None if self._parts else self.frames
+        return Decoded(self.root, self.size, self.fps, self.filmed_fps, self.crop, stop)
 
     def locate(self, root: str | Path | None) -> Path:
         """The folder that holds the videos."""
@@ -106,7 +118,7 @@ class Folder(Clips):
 
     def find(self) -> Labels:
         """Every video's path below the root, with the labels that the layout gives it."""
-        found = self.videos(why_not_video if self.rules > 1 else finding.by_suffix)
+        found = self.videos(why_not_video)
         if not found:
             others = f" It leaves out {self._left_out()}." if self._left_out() else ""
             raise ValueError(f"{self.root} holds no videos and no folders of frames.{others}")
@@ -140,7 +152,7 @@ class Folder(Clips):
             row |= dict(zip(names, map(plain, parts), strict=False))
         if table:
             path = Path(str(table)).expanduser()
-            for file, row in read_labels(path, list(self.labels), literal=self.rules == 1).items():
+            for file, row in read_labels(path, list(self.labels)).items():
                 self.labels[file] |= row
             self.left_out = {f: why for f, why in self.left_out.items() if self.root / f != path}
 
@@ -164,16 +176,15 @@ class Folder(Clips):
 
     def _split(self, by: str | None, val: float, test: float, fold: int) -> dict[str, str]:
         """Each clip's split."""
-        copies = self.copies() if self.rules > 1 else []
+        copies = self.copies()
         if by == "split" or (not by and "split" in self.classes):
             if fold:
                 raise ValueError("The label split fixes one split, so it has no other folds.")
             return given_splits(self.labels, copies)
-        lone = self.rules > 1 and len(set(self.fingerprints.values())) == 1
+        lone = len(set(self.fingerprints.values())) == 1
         long = not by and lone and self._length(next(iter(self.labels))) >= LONG
         if not long and (by != "time" or by in self.classes):
-            return split_files(self.labels, copies, by or "file", val, test, fold)
-
+            return split_files(self.labels, copies, by or "file", val, test, fold, self.least_val)
         return self._cut(val, test, fold)
 
     def _cut(self, val: float, test: float, fold: int) -> dict[str, str]:
@@ -195,12 +206,14 @@ class Folder(Clips):
     def _length(self, file: str) -> int:
         """A file's frames, without decoding them."""
         with suppress(ValueError, OSError):  # check() reports it
-            return int(duration(self.root / file, self.fps) * self.fps + 1e-6)
+            seconds = duration(path := self.root / file, self.fps)
+            if self.filmed_fps and path.is_file():
+                seconds *= frame_rate(path) / self.filmed_fps
+            return int(seconds * self.fps + 1e-6)
         return 0
 
     def describe(self) -> dict[str, Any]:
-        facts = super().describe() | {"files": digest([self.fingerprints[f] for f in self.files])}
-        return {key: value for key, value in facts.items() if (key, value) != ("rules", 1)}
+        return super().describe() | {"files": digest([self.fingerprints[f] for f in self.files])}
 
     def file_splits(self) -> dict[str, str]:
         return self.splits
@@ -259,6 +272,19 @@ class Folder(Clips):
         other.split = split or "all"
         other.files = [file for file, part in other.splits.items() if split in (part, None)]
         return other
+
+    def keeping(self, splits: Mapping[str, str]) -> Self:
+        """The same split of exactly these whole files, divided as ``splits`` says."""
+        other = copy.copy(self)
+        other.splits = {file: part for file, part in splits.items() if (self.root / file).exists()}
+        other.labels = {file: self.labels.get(file, {}) for file in other.splits}
+        other.fingerprints = {file: self._fingerprint(file) for file in other.splits}
+        others = {self._parts.get(clip, (clip,))[0] for clip in self.labels} - splits.keys()
+        other.left_out = {**self.left_out, **dict.fromkeys(sorted(others), "not in this run")}
+        other.options = {key: self.options[key] for key in ("levels", "content", "motion")}
+        other._parts = {}
+        other._decoded = other._decoder()
+        return other.select(None if self.split == "all" else self.split)
 
     def problems(self, least: int = 1) -> dict[str, str]:
         """Decode the files of every split, and say what is wrong with each unusable clip."""

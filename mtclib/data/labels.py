@@ -120,10 +120,10 @@ def _warn_of_respellings(path: Path, labels: Labels) -> None:
             warnings.warn(message, stacklevel=3)
 
 
-def read_labels(path: Path, files: Sequence[str], literal: bool = False) -> Labels:
+def read_labels(path: Path, files: Sequence[str]) -> Labels:
     """Read a table with one row for each of ``files``, or refuse it with the cause.
 
-    A cell such as ``#N/A`` is a missing label, unless ``literal`` is set.
+    A cell such as ``#N/A`` is a missing label.
     """
     try:
         labels = _parse(path.read_text("utf-8-sig"), files)
@@ -137,7 +137,7 @@ def read_labels(path: Path, files: Sequence[str], literal: bool = False) -> Labe
             stacklevel=2,
         )
     values = {value for row in labels.values() for value in row.values()}
-    unknown = set() if literal else set(filter(UNKNOWN.fullmatch, values))
+    unknown = set(filter(UNKNOWN.fullmatch, values))
     if words := sorted(filter(str.isalpha, unknown)):  # NA may be someone's initials
         warnings.warn(
             f"In {path}, {words[0].upper()} is read as a missing label. Respell it if it is not.",

@@ -8,7 +8,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 
-from mtclib.checks import check_choice
+from mtclib.checks import check_choice, check_number
 from mtclib.data.clips import SPLITS
 from mtclib.data.folds import FOLDS
 from mtclib.data.labels import Labels
@@ -16,6 +16,13 @@ from mtclib.data.labels import Labels
 SPELLINGS = {"training": "train", "validation": "val", "valid": "val", "testing": "test"}
 SHORTEST, LONGEST = 32, 100  # frames of a clip that is cut from a long recording
 LONG = 10 * SHORTEST  # frames from which a recording fills all three splits
+
+
+def check_share(what: str, value: object) -> None:
+    """Refuse anything but a share from 0 to 1, such as a percentage or a count."""
+    if isinstance(value, str) or (isinstance(value, int | float) and value >= 1):
+        raise ValueError(f"{what} is a share below 1, not {value!r}. For 20%, write 0.2.")
+    check_number(what, value)
 
 
 def given_splits(labels: Labels, copies: Sequence[Sequence[str]]) -> dict[str, str]:
@@ -47,11 +54,13 @@ def split_files(
     val_share: float,
     test_share: float,
     fold: int,
+    least_val: int = 2,
 ) -> dict[str, str]:
     """Each file's split. Copies stay together, as do files that share a value of the label ``by``.
 
     The groups are ordered by a hash of their names, so the result is the same on every machine.
     ``by="file"`` makes each file a group. Each ``fold`` starts a fifth further along the order.
+    A ``val`` that gets any group gets ``least_val``, if that leaves two to train on.
     """
     group = _groups(labels, by)
     for files in copies:
@@ -63,6 +72,8 @@ def split_files(
     val, test = (int(len(names) * share + 1e-9) for share in (val_share, test_share))
     if test or (test_share and by != "file"):
         test = max(test, min(2, len(names) // 2), 1)  # a swap needs two
+    if val and len(names) - test - least_val >= 2:
+        val = max(val, least_val)
     if val + test >= len(names):
         raise ValueError(
             f"Holding out {val + test} of {len(names)} values of {by} leaves nothing to train on."

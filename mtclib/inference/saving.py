@@ -4,6 +4,7 @@ Nothing is unpickled, and a file never imports code. See the reference page on s
 """
 
 import json
+import warnings
 import zlib
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from mtclib.checks import check_choice, check_fps
 from mtclib.files import atomic
+from mtclib.imports import BuiltIn
 from mtclib.inference.devices import pick_device
 from mtclib.models import MODELS
 from mtclib.models.base import Model
@@ -34,6 +36,18 @@ HISTORY: dict[str, type] = {
     "data.split": str,
 }
 HISTORY |= {"steps": int, "data.clips": int, "data.fold": int}
+
+
+def upgraded(facts: dict[str, Any]) -> dict[str, Any]:
+    """A history or a recipe in today's terms. Only the second release 0.1.0 wrote ``data.rules``.
+
+    It kept every frame of a corpus at the rate below, which for Tai-Chi was the files' false one.
+    """
+    stated = {"ckplus": 25.0, "mug": 19.0, "mhad": 30.0, "taichi": 10.0}
+    facts, name = dict(facts), facts.get("data.name", "")
+    if facts.pop("data.rules", None) and name in stated and facts.get("data.fps") == stated[name]:
+        facts["data.fps"] = facts["data.filmed_fps"] = 25.0 if name == "taichi" else stated[name]
+    return facts
 
 
 def _checksum(tensors: dict[str, Tensor]) -> int:
@@ -101,7 +115,12 @@ def shipped() -> list[str]:
 
 def locate(name: str | Path, best: bool = False) -> Path:
     """The file of a shipped model, of a run folder's last or ``best`` model, or the file itself."""
-    path = PRETRAINED / f"{name}.safetensors" if name in shipped() else Path(name).expanduser()
+    path = Path(name).expanduser()
+    if name in shipped():
+        if isinstance(name, BuiltIn) or not (path / MODEL_FILE).exists():
+            path = PRETRAINED / f"{name}.safetensors"
+        else:
+            warnings.warn(f"Using the run ./{name}, not the shipped model {name}.", stacklevel=1)
     if best and (path / MODEL_FILE).exists() and not (path / BEST_FILE).exists():
         raise FileNotFoundError(f"{name} has no {BEST_FILE}, because it was never validated.")
     path = path / (BEST_FILE if best else MODEL_FILE) if path.is_dir() else path
@@ -125,7 +144,10 @@ def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         check_choice("crop", header["preprocessing"].get("crop"), CROPS)
     except ValueError as error:
         raise ValueError(f"The metadata of {path} is damaged: {error}") from error
-    return weights, header
+    history = upgraded(header["history"])
+    if history.get("data.fps") != header["history"].get("data.fps"):
+        header["preprocessing"]["fps"] = history["data.fps"]
+    return weights, header | {"history": history}
 
 
 def _check_kinds(values: dict[str, Any], kinds: dict[str, type]) -> None:
@@ -140,7 +162,8 @@ def load(
     """Load a trained model, in eval mode.
 
     Args:
-        name: A shipped model such as ``mtcvae-puppets``, a run folder, or a model file.
+        name: A shipped model such as ``mtcvae-puppets``, a run folder, or a model file. A run
+            folder wins over a shipped model of its name.
         device: ``cpu``, ``cuda`` or ``auto``.
         cls: The class, if it is your own.
 

@@ -1,10 +1,13 @@
 """Whether clips, or a source, are like those that a model learned from."""
 
 import warnings
+from pathlib import Path
 
 from torch import Tensor
 
+from mtclib.data.cache import fingerprint
 from mtclib.data.clips import Clips
+from mtclib.data.decoded import reading_rate
 from mtclib.models.base import Model
 
 # Limits on ``unexplained``. The command line's page has the shipped models' figures. From a source
@@ -12,6 +15,17 @@ from mtclib.models.base import Model
 FAR, FAR_IF_STILL = 0.25, 1.0
 STILL = 0.01  # a source that has less of its variance in time does not move
 FLAT = 1e-3  # the least variance, so that a blank picture divides by something
+
+
+def rate_for(model: Model, file: str | Path) -> float | None:
+    """The ``fps`` for :func:`read_video` that shows a file at the speed of the model's training.
+
+    A file's own clock is trusted, unless training met that file and knew better.
+    """
+    path, filmed = Path(file).expanduser(), model.history.get("data.filmed_fps")
+    met = {mark.partition("@")[0] for mark in model.history.get("data.splits", {})}
+    known = filmed and path.is_file() and fingerprint(path) in met
+    return reading_rate(path, model.fps, filmed if known else None)
 
 
 def check_preprocessing(model: Model, clips: Clips) -> None:

@@ -3,12 +3,8 @@
 import json
 import tomllib
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-
-from mtclib.nn.optimiser import Optimisation
-from mtclib.training.run_folder import Run
 
 RUN_KEYS = ("preset", "steps", "seed")  # beside the settings; they are arguments of ``train``
 
@@ -36,14 +32,11 @@ def _python(value: Any) -> Any:
     return None if str(value).lower() in ("none", "null") else value
 
 
-def config_text(run: Run, optimisation: Optimisation, options: Mapping[str, Any]) -> str:
-    """Every setting of a run, and the ``options`` of its data, for :func:`read_config`."""
-    values = {"seed": run.recipe["seed"], "steps": run.steps}
-    values |= asdict(run.model.settings) | asdict(optimisation)
-    values |= {f"data.{k}": v for k, v in options.items() if k not in ("size", "root")}
-    start = " --init THE_SAME_MODEL" if run.recipe["init"] else ""
-    command = f"mtclib train {run.recipe['model']} DATA -o NEW_RUN --config THIS_FILE{start}"
-    lines = (f"{key} = {_toml(value)}\n" for key, value in values.items())
+def config_text(settings: Mapping[str, Any], model: str, init: bool) -> str:
+    """Every setting of a run, for :func:`read_config`, under the command that repeats it."""
+    start = " --init THE_SAME_MODEL" * init
+    command = f"mtclib train {model} DATA -o NEW_RUN --config THIS_FILE{start}"
+    lines = (f"{key} = {_toml(value)}\n" for key, value in settings.items())
     return f"# To repeat this run: {command}\n" + "".join(lines)
 
 

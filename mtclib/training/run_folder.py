@@ -6,35 +6,39 @@ import json
 import shutil
 import sys
 import warnings
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
 import mtclib
 from mtclib.data.clips import Clips
 from mtclib.data.sketch import Sketch, changed_clip, sketch
-from mtclib.files import atomic, read_rows, write_rows
-from mtclib.inference.saving import BEST_FILE, MODEL_FILE, read_tensors, save, write_tensors
+from mtclib.files import atomic, write_rows
+from mtclib.inference.saving import BEST_FILE, MODEL_FILE, save, write_tensors
 from mtclib.models.base import Model, Stage
 from mtclib.training import drive
+from mtclib.training.checkpoint import (
+    CHECKPOINT,
+    CONFIG,
+    LOG,
+    POSITION,
+    SPLIT,
+    VALIDATION,
+    Checkpoint,
+    Rows,
+    packed,
+    read_checkpoint,
+    unpacked,
+)
 
-CHECKPOINT, LOCK = "checkpoint.safetensors", ".lock"
-LOG, VALIDATION, SPLIT, CONFIG = "log.csv", "validation.csv", "split.csv", "settings.toml"
-POSITION = ("step", "steps", "stage", "stage_start", "seconds")
-# A checkpoint of version 0.1.0 has only the first of these.
+LOCK = ".lock"
 EXTRAS = ("source", "version", "code_changed", "extended_at", "validation", "best", "sketch")
-
-Checkpoint = tuple[dict[str, Tensor], dict[str, Any]]
-Rows = list[dict[str, Any]]
 
 
 def source_digest(kinds: Iterable[type]) -> str:
@@ -51,12 +55,6 @@ def source_digest(kinds: Iterable[type]) -> str:
     return hashlib.sha256("".join(sorted(sources)).encode()).hexdigest()[:16]
 
 
-def stored_recipe(folder: Path) -> dict[str, Any] | None:
-    """The recipe of the run in ``folder``, if there is one."""
-    path = folder / CHECKPOINT
-    return read_tensors(path)[1].get("recipe") if path.exists() else None
-
-
 class Run:
     """The state of training, as the folder remembers it.
 
@@ -64,13 +62,16 @@ class Run:
         folder: A new or empty folder, or an earlier run with the same ``recipe``.
         model: Receives the checkpoint's weights, if there is one.
         recipe: Everything that decides the result, other than the number of steps.
-        notes: More for the model's history, which a resumed run need not repeat.
+        request: What a resumed run starts from besides, and may change: the ``preset``, more
+            ``settings``, ``notes`` for the model's history, its ``preprocessing``, and any
+            ``splits`` that the data must keep.
     """
 
     def __init__(
-        self, folder: Path, model: Model, recipe: dict[str, Any], notes: dict[str, Any]
+        self, folder: Path, model: Model, recipe: dict[str, Any], request: dict[str, Any]
     ) -> None:
-        self.folder, self.model, self.notes = folder, model, notes
+        self.folder, self.model = folder, model
+        self.request = json.loads(json.dumps(request, default=str))  # an option may be a Path
         self.recipe = json.loads(json.dumps(recipe))
         self.running = source_digest(map(type, model.modules()))
         self.source, self.version = self.running, mtclib.__version__  # what took the saved steps
@@ -101,7 +102,9 @@ class Run:
                 for draft in [*self.folder.glob(".draft-*"), *self.folder.glob("*/.draft-*")]:
                     shutil.rmtree(draft)  # left by a kill
                 drive.recover(self.folder)
-                checkpoint = self._read(clips) if (self.folder / CHECKPOINT).exists() else None
+                if checkpoint := read_checkpoint(self.folder, type(self.model)):
+                    self._check(checkpoint[1], clips)
+                    self.log = unpacked(checkpoint[0].pop("log"))
                 self.sketch = self.sketch or sketch(clips)
                 try:
                     yield checkpoint
@@ -110,14 +113,8 @@ class Run:
         except Timeout as error:
             raise FileExistsError(f"Another process is training in {self.folder}.") from error
 
-    def _read(self, clips: Clips) -> Checkpoint:
-        tensors, header = read_tensors(self.folder / CHECKPOINT)
-        if not {"recipe", "source", *POSITION} <= header.keys():
-            raise ValueError(f"{self.folder / CHECKPOINT} is not a checkpoint.")
-        # A setting that is newer than the run counts as having had its default.
-        plain = int | float | str | None
-        newer = {f.name: f.default for f in fields(self.model.settings)}
-        old = {k: v for k, v in newer.items() if isinstance(v, plain)} | header["recipe"]
+    def _check(self, header: dict[str, Any], clips: Clips) -> None:
+        old = header["recipe"]
         changes = [
             "its training videos have changed"
             if key == "data.files"
@@ -131,30 +128,12 @@ class Run:
         if changes:
             raise ValueError(
                 f"{self.folder} holds a run with other settings: {'; '.join(changes)}. "
-                "Repeat its settings to resume it, or choose a new folder."
+                "Restore them to resume it, or choose a new folder."
             )
         if header["source"] != self.running and header["step"]:
             warnings.warn(
                 f"The model's code has changed since {self.folder} was trained.", stacklevel=2
             )
-        packed = tensors.pop("log", None)
-        self.log = (
-            self._log_file(header["step"])
-            if packed is None
-            else json.loads(zlib.decompress(packed.numpy().tobytes()))
-        )
-        return tensors, {"version": "0.1.0"} | header
-
-    def _log_file(self, step: int) -> Rows:
-        """A checkpoint of version 0.1.0 holds no log."""
-        path = self.folder / LOG
-        try:
-            rows = read_rows(path) if path.exists() else []
-            return [row for row in rows if float(row["step"]) <= step]
-        except (ValueError, KeyError):
-            kept = path.replace(path.with_stem("log-unreadable"))
-            warnings.warn(f"{path} cannot be read, so it is kept as {kept.name}.", stacklevel=2)
-            return []
 
     def restore(self, checkpoint: Checkpoint | None) -> None:
         """Go back to what :meth:`open` found."""
@@ -211,11 +190,10 @@ class Run:
             if self.saved_step and self.source != self.running:
                 self.code_changed.append(self.saved_step)
             self.source, self.version = self.running, mtclib.__version__
-        packed = bytearray(zlib.compress(json.dumps(self.log).encode(), 1))
         tensors = {f"model.{k}": v for k, v in self.model.state_dict().items()}
         tensors |= {f"optimiser.{k}": v for k, v in self.optimiser.items()}
-        tensors["log"] = torch.frombuffer(packed, dtype=torch.uint8)
-        header = {key: getattr(self, key) for key in ("recipe", *POSITION, *EXTRAS)}
+        tensors["log"] = packed(self.log)
+        header = {key: getattr(self, key) for key in ("recipe", "request", *POSITION, *EXTRAS)}
         drive.rewrite(self.folder / CHECKPOINT, lambda path: write_tensors(path, tensors, header))
         self.model.history, self.saved_step = self._history(), self.step
         for name in [MODEL_FILE] + [BEST_FILE] * (self.best.get("step") == self.step):
@@ -225,7 +203,8 @@ class Run:
                 self.write(name, partial(write_rows, rows=rows))
 
     def _history(self) -> dict[str, Any]:
-        history = self.recipe | {"steps": self.step, "seconds": round(self.seconds, 1)} | self.notes
+        history = self.recipe | {"steps": self.step, "seconds": round(self.seconds, 1)}
+        history |= self.request.get("notes", {})
         history |= {"code.version": self.version, "code.source": self.source}
         history |= {"code.changed": list(self.code_changed)} if self.code_changed else {}
         row = self.validation[-1] if self.validation else {}

@@ -10,8 +10,9 @@ import torch
 from PIL import Image
 
 import mtclib
-from mtclib.data.description import open_data
 from mtclib.data.factor_grids import MPI3D, open_grid
+from mtclib.evaluation.history import clips_for
+from mtclib.inference.suitability import rate_for
 from mtclib.models import MODELS
 from mtclib.video import face
 
@@ -114,8 +115,8 @@ def test_a_mug_take_counts_once_whether_it_has_frames_an_avi_or_both(tmp_path):
 @pytest.mark.parametrize(
     ("name", "file", "rate", "fps"),
     [
-        ("taichi", "train/a#000000#000020.mp4", 10, 10),
-        ("taichi", "train/a#000000#000020.mp4", 25, 10),
+        ("taichi", "train/a#000000#000020.mp4", 10, 25),
+        ("taichi", "train/a#000000#000020.mp4", 25, 25),
         ("mhad", "RGB/a1_s1_t1_color.avi", 15, 30),
         ("mhad", "RGB/a1_s1_t1_color.avi", 33, 30),
     ],
@@ -126,13 +127,23 @@ def test_a_corpus_keeps_every_frame_once(tmp_path, name, file, rate, fps):
     shown = (clips[0].video.mean((1, 2, 3)) * 255 / 12).round()
     assert shown.tolist() == list(range(20)) and clips.fps == fps
     assert len(mtclib.dataset(name, root=tmp_path, fps=fps)[0].video) == 20
-    assert len(mtclib.dataset(name, root=tmp_path, fps=2 * rate + 0.01)[0].video) == 40
+    assert len(mtclib.dataset(name, root=tmp_path, fps=fps / 2)[0].video) == 10
+    stated = mtclib.dataset(name, root=tmp_path, fps=2 * rate, filmed_fps=0)
+    assert len(stated[0].video) == 40
 
 
-def test_a_run_of_the_first_release_goes_on_resampling(tmp_path):
-    movie(tmp_path / "train/a#000000#000020.mp4", 20, 10)
-    data = open_data("taichi", {"root": tmp_path}, {"data.files": "any", "data.fps": 25.0})
-    assert data.fps == 25 and len(data.clips.pixels(0)) == 50 and "data.rules" not in data.recipe
+@pytest.mark.parametrize(("fps", "count"), [(25, 20), (12.5, 10)])
+def test_a_model_meets_every_file_at_the_speed_of_its_training(tmp_path, fps, count):
+    for i, name in enumerate(["train/a", "train/b", "test/c"]):
+        movie(tmp_path / f"taichi/{name}#000000#000020.mp4", 18 + i, 10)
+    movie(tmp_path / "mine.mp4", 16, 50)  # its clock is right
+    settings = {"data.root": tmp_path / "taichi", "data.fps": fps, "size": 32, "chunk": 3}
+    model = mtclib.train("mtcvae", "taichi", tmp_path / "run", steps=1, settings=settings)
+    (clips,) = clips_for(model, "taichi", "test", root=tmp_path / "taichi")
+    file = clips.root / clips.files[0]
+    assert len(clips[0].video) == count
+    assert rate_for(model, file) == (None if fps == 25 else 5)
+    assert rate_for(model, tmp_path / "mine.mp4") == fps
 
 
 def test_mhad(tmp_path, monkeypatch):

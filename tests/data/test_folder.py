@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
-from mtclib import dataset, train, write_video
+from mtclib import dataset, write_video
 from mtclib.data import cache
 from mtclib.data.clips import SPLITS
 
@@ -65,6 +65,8 @@ def test_a_table_beside_the_videos_may_give_the_split(videos):
         ({"levels": "a/b/c"}, "does not lie deep enough"),
         ({"levels": "person", "content": "persn"}, "Did you mean 'person'"),
         ({"test_share": 0.5, "val_share": 0.6}, "leaves nothing to train on"),
+        ({"val_share": 20}, "val_share is a share below 1, not 20. For 20%, write 0.2"),
+        ({"test_share": "20%"}, "test_share is a share below 1, not '20%'"),
         ({"crop": "center"}, "Did you mean 'centre'"),
     ],
 )
@@ -183,23 +185,31 @@ def test_a_table_cannot_test_on_a_copy_of_a_training_file(videos):
         assert dataset(videos, "test").files == ["1.mp4"]
 
 
-def test_a_run_that_began_under_the_first_rules_resumes_with_its_split(videos, tmp_path):
+@pytest.mark.parametrize(
+    ("count", "options", "sizes"),
+    [
+        (9, {}, [9, 0, 0]),
+        (10, {}, [6, 2, 2]),
+        (19, {}, [15, 2, 2]),
+        (30, {}, [24, 3, 3]),
+        (12, {"levels": "person", "split_by": "person"}, [8, 2, 2]),
+        (6, {"val_share": 0.2}, [4, 2, 0]),
+        (12, {"val_share": 0}, [10, 0, 2]),
+    ],
+)
+def test_validation_gets_two_or_none_because_a_swap_needs_two(tmp_path, count, options, sizes):
+    for i in range(count):
+        (tmp_path / f"{i}.mp4").write_text(str(i))
+    assert [len(dataset(tmp_path, split, **options)) for split in SPLITS] == sizes
+
+
+def test_a_folder_can_keep_the_files_and_the_split_of_an_earlier_run(videos):
     transport_stream(videos / "a.ts")
-    for i in range(9):
-        shutil.copy(videos / f"{i % 3}.mp4", videos / f"copy{i}.mp4")
-    rows = "".join(
-        f"{path.name},{'#N/A' if i % 5 else i}\n"
-        for i, path in enumerate(sorted(videos.glob("*.mp4")))
-    )
-    (videos / "labels.csv").write_text("file,person\n" + rows)
-    small = {"size": 32, "maps": 4, "batch": 2}
-    with pytest.warns(UserWarning, match="a.ts"):
-        train("mtcvae", videos, tmp_path / "run", steps=1, settings=small | {"data.rules": 1})
-    split = (tmp_path / "run/split.csv").read_text()
-    model = train("mtcvae", videos, tmp_path / "run", steps=2, settings=small)
-    assert "data.rules" not in model.history, "it is stored as release 0.1.0 stored it"
-    assert model.history["steps"] == 2 and (tmp_path / "run/split.csv").read_text() == split
-    assert split.count("test") == 2 and "a.ts" not in split
+    shutil.copy(videos / "0.mp4", videos / "copy.mp4")
+    earlier = {"0.mp4": "train", "1.mp4": "train", "2.mp4": "val", "copy.mp4": "test"}
+    clips = dataset(videos).keeping(earlier)
+    assert (clips.files, clips.splits) == (["0.mp4", "1.mp4"], earlier)
+    assert clips.left_out == {"a.ts": "not in this run"}
 
 
 @pytest.mark.parametrize("damage", [0, 1000, 3 * 64 * 64, "zeros"])

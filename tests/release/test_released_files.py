@@ -10,6 +10,8 @@ import pytest
 import torch
 
 import mtclib
+from mtclib.inference.saving import read_tensors
+from mtclib.training.checkpoint import read_checkpoint
 from tests.release import cases
 
 RUNS = [(release, name) for release, runs in cases.RUNS.items() for name in runs]
@@ -67,7 +69,10 @@ def test_a_shipped_model_gives_the_same_outputs(expected, name):
 def test_a_finished_run_gives_the_same_outputs(expected, name):
     model, released = cases.load(name, f"finished/{name}"), expected[f"finished/{name}"]
     assert_outputs(model, released["outputs"])
-    assert {key: model.history.get(key) for key in released["history"]} == released["history"]
+    history = {key: value for key, value in released["history"].items() if key != "data.rules"}
+    history |= {"data.fps": 25} if name == "taichi" else {}  # its files' 10 was false
+    assert {key: model.history.get(key) for key in history} == history
+    assert model.fps == history.get("data.fps", model.fps)
 
 
 @pytest.mark.parametrize(("release", "name"), RUNS)
@@ -94,6 +99,30 @@ def test_an_interrupted_run_ends_where_the_release_ended(expected, release, name
     before, after = (cases.weights(cases.load(name, run)) for run in (folder, "copy"))
     moved = torch.tensor(expected[folder]["moved"])
     assert (after - before - moved).abs().sum() < 0.03 * moved.abs().sum()
+
+
+@pytest.mark.parametrize(
+    ("release", "name"), [run for run in RUNS if run[1] in ("folder", "tuned", "recording", "warp")]
+)
+def test_a_run_resumes_from_its_record_alone(expected, release, name):
+    what, *_, (step, *_) = cases.RUNS[release][name]
+    shutil.copytree(folder := f"interrupted/{name}-{step}", "copy")
+    cases.printed(f"train {what.partition(' --')[0]} -o copy --device cpu --steps 6")
+    cases.printed(f"train {what.partition(' --')[0]} -o copy --device cpu")  # now in today's form
+    losses = [
+        [float(row["loss"]) for row in log] for log in (cases.log("copy"), expected[folder]["log"])
+    ]
+    assert losses[0] == pytest.approx(losses[1], rel=5e-3, abs=1e-3)
+    assert Path("copy/split.csv").read_bytes() == Path(folder, "split.csv").read_bytes()
+    before, after = (mtclib.load(run).history["data.splits"] for run in (folder, "copy"))
+    assert after == before
+
+
+@pytest.mark.parametrize("release", ["3c2770f"])
+def test_only_a_best_step_by_the_swap_skill_is_still_the_one_to_beat(expected):
+    assert read_tensors(Path("finished/folder/checkpoint.safetensors"))[1]["best"]
+    assert not read_checkpoint(Path("finished/folder"), mtclib.MTCVAE)[1]["best"]
+    assert read_checkpoint(Path("finished/shuffleflow"), mtclib.ShuffleFlow)[1]["best"]
 
 
 @each_release

@@ -25,7 +25,7 @@ def steps_in(log):
 def as_released(run):
     """Version 0.1.0 kept the log only in log.csv."""
     tensors, header = read_tensors(run / "checkpoint.safetensors")
-    del header["checksum"]
+    del header["checksum"], header["request"]
     tensors.pop("log", None)
     write_tensors(run / "checkpoint.safetensors", tensors, header)
 

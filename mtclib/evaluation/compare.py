@@ -13,7 +13,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
-from tqdm.auto import tqdm
 
 from mtclib.checks import check_count
 from mtclib.data.clips import Clips
@@ -22,14 +21,15 @@ from mtclib.evaluation.comparison import Comparison
 from mtclib.evaluation.evaluate import evaluate
 from mtclib.evaluation.history import clips_for
 from mtclib.evaluation.pictures import write_curves, write_sheet
-from mtclib.evaluation.validation import excerpts, true_swaps, validator
+from mtclib.evaluation.validation import swap_inputs, validator
 from mtclib.files import check_output, located
 from mtclib.inference.devices import pick_device
 from mtclib.inference.saving import BEST_FILE, MODEL_FILE, header_of, load_among, locate, read_model
 from mtclib.inference.suitability import check_preprocessing
 from mtclib.models.base import Model
+from mtclib.text import bar
 
-QUICK_PAIRS, SHOWN_PAIRS = 64, 4  # for validation and round trips; on the sheet
+QUICK_PAIRS, SHOWN_PAIRS = 64, 4  # for validation and resemblance; on the sheet
 FILES = ("table.csv", "scores.csv", "table.tex", "swaps.png", "curves.png", "picked.safetensors")
 # Entries of a history in which two seeds of one experiment may differ.
 INCIDENTAL = ("seed", "seconds", "validation", "micro_batch")
@@ -69,8 +69,8 @@ def compare(
 ) -> Comparison:
     """Score models on the same swaps, group those that differ only in their seed, and pick one.
 
-    Each gets the scores of :func:`evaluate`, and the round trip where there is no true swap. Its
-    ``validation`` is its swap skill or round trip on the validation clips, and alone decides the
+    Each gets the scores of :func:`evaluate`, and a ``resemblance`` where there is no true swap. Its
+    ``validation`` is its swap skill or resemblance on the validation clips, and alone decides the
     pick. A warning names every model that trained on the scored clips, or on the validation clips.
 
     Args:
@@ -102,13 +102,13 @@ def compare(
     if val is None and len(entries) > 1:
         warnings.warn("No model is picked, as that needs two validation clips.", stacklevel=2)
 
-    scores, validate, round_trip = {}, validator(val, quick, seed), validator(scored, quick, seed)
+    scores, validate, resemble = {}, validator(val, quick, seed), validator(scored, quick, seed)
     with _each_warning_once():
-        for name, entry in tqdm(entries.items(), "Scoring", leave=False, disable=None, delay=1):
+        for name, entry in bar(entries.items(), "Scoring"):
             model = entry.model.to(where) if entry.file else entry.model
             row = evaluate(model, scored, pairs=pairs, seed=seed)
             if "swap_skill" not in row and len(scored) > 1:
-                row = {k: v for k, v in round_trip(model).items() if k != "score"} | row
+                row = {k: v for k, v in resemble(model).items() if k != "score"} | row
             scores[name] = ({"validation": validate(model)["score"]} if val else {}) | row
             if entry.file:
                 model.cpu()
@@ -240,9 +240,7 @@ def _write(
 
 
 def _swap_rows(models: dict[str, Model], clips: Clips, seed: int) -> list[list[tuple[str, Tensor]]]:
-    sources, drivers, *truths = (
-        true_swaps(clips, SHOWN_PAIRS, seed) or excerpts(clips, SHOWN_PAIRS, seed)[::2]
-    )
+    sources, drivers, *truths = swap_inputs(clips, SHOWN_PAIRS, seed)
     rows = [("source", sources), ("driver", drivers), *(("true swap", t) for t in truths)]
     rows += [(name, model.reenact(sources, drivers)) for name, model in models.items()]
     return [[(name, video) for video in videos] for name, videos in rows]

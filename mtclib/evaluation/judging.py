@@ -9,7 +9,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm.auto import trange
 
 from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.data.clips import Clips, resize
@@ -17,6 +16,7 @@ from mtclib.evaluation.judge import Judge, OneObjectJudge
 from mtclib.inference.saving import PRETRAINED, halved, read_tensors, write_tensors
 from mtclib.metrics.classes import accuracy, chance
 from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
+from mtclib.text import bar
 
 STEPS = {"puppets": 1500, "sprites": 1500, "weizmann": 500, "c-dsprites": 2000, "folder": 500}
 SHIPPED_JUDGES = ("puppets", "sprites", "c-dsprites", "dsprites", "moving-mnist", "lpc")
@@ -73,7 +73,7 @@ def fit_judge(
         torch.default_generator.manual_seed(0)
         judge = _blank(clips).to(device)
         optimiser = Optimiser(list(judge.parameters()), Optimisation(BATCH, 3e-3, "muon"))
-        for step in trange(steps, desc="Fitting the classifier", disable=None, leave=False):
+        for step in bar(range(steps), "Fitting the classifier"):
             videos, labels = [], []
             for clip in map(example, torch.randint(len(examples), (BATCH,)).tolist()):
                 length = min(len(clip.video), 16)

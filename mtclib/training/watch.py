@@ -96,11 +96,20 @@ class Watcher:
         place = {"step": run.step, "stage": stage, "seconds": round(run.seconds, 1)}
         rounded = {name: round(value, 6) for name, value in scores.items()}
         run.validation.append(place | {"split": self.split} | rounded)
-        # A score on other clips says nothing against this one.
-        to_beat = run.best["score"] if run.best.get("clips") == self.mark else -math.inf
-        if math.isfinite(scores["score"]) and scores["score"] >= to_beat:
+        if self._is_best(scores["score"], stage):
             run.best = {"step": run.step, "score": scores["score"], "clips": self.mark}
         return scores
+
+    def _is_best(self, score: float, stage: str) -> bool:
+        """Before the last stage, a part of the model is untrained, however well it may swap."""
+        run = self.run
+        last = [each.name for each in run.model.stages() if each.share][-1]
+        if not math.isfinite(score) or (stage != last and run.step < run.steps):
+            return False
+        # A score on other clips, or in another stage, says nothing against this one.
+        rivals = {row["step"] for row in run.validation if row["stage"] == stage}
+        comparable = run.best.get("clips") == self.mark and run.best["step"] in rivals
+        return not comparable or score >= run.best["score"]
 
     def report(self, scores: Scores, hurry: bool) -> None:
         """After a checkpoint: the pictures, the events and the callback."""

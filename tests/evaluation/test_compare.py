@@ -66,7 +66,7 @@ def test_seeds_are_grouped_and_scored_as_evaluate_scores_them(here, capsys):
     values = [found["scores"][run]["content_drift"] for run in RUNS[::2]]
     expected = {"mean": np.mean(values), "std": np.std(values, ddof=1), "n": 2}
     assert found["summary"]["runs/plain"]["content_drift"] == pytest.approx(expected)
-    assert expected["std"] > 0 and "round_trip" in found["summary"]["runs/blind"]
+    assert expected["std"] > 0 and "resemblance" in found["summary"]["runs/blind"]
     assert err.count("Not computed") == 1 and "trained on" not in err
 
 

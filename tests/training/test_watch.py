@@ -51,7 +51,7 @@ def test_a_dataset_is_scored_without_labels_and_says_on_which_clips(tmp_path, ca
     assert "scores come from training clips" in capsys.readouterr().err
     train(tmp_path / "b", steps=1, val=CLIPS[:2])
     assert [rows(tmp_path / run)[0]["split"] for run in "ab"] == ["train", "val"]
-    assert "round_trip/motion" in rows(tmp_path / "b")[0]
+    assert "resemblance/motion" in rows(tmp_path / "b")[0]
 
 
 class Normalised(mtclib.MTCVAE):
@@ -99,6 +99,19 @@ def test_the_best_model_survives_worse_steps_and_a_resume(tmp_path, monkeypatch)
         assert best.history["steps"] == best_step
         torch.testing.assert_close(best.state_dict(), seen[best_step], rtol=0, atol=0)
         assert mtclib.load(tmp_path).history["steps"] == steps
+
+
+def test_no_step_before_the_last_stage_is_the_best(tmp_path, monkeypatch):
+    scripted(monkeypatch, 0.9, 0.8, 0.3, 0.2)
+    kept = []
+
+    def look(step, scores, model):
+        kept.append((tmp_path / "best.safetensors").exists())
+
+    settings = {"window": 4, "batch": 2, "validate_every": 2, "pretraining": 0.5}
+    train(tmp_path, "shuffleflow", steps=8, settings=settings, callback=look)
+    assert kept == [False, False, True, True]
+    assert mtclib.load(tmp_path / "best.safetensors").history["steps"] == 6
 
 
 @pytest.mark.parametrize(("steps", "every"), [(100, 750), (6500, 750), (50_001, 2501)])

@@ -1,8 +1,8 @@
-"""Chapter 14: the steps of an experiment, and the round trip."""
+"""Chapter 14: the steps of an experiment, and resemblance."""
 
-from mtclib.book.diagrams import CONTENT, GREY, LOSS, MOTION, Canvas, Shape, around, drawing
+from mtclib.book.diagrams import CONTENT, LOSS, MOTION, Canvas, around, drawing
 
-WAVE, LATER, OTHER = (0.0, 0.5, 1.0), (0.8, 0.3, 0.6), (1.0, 0.1, 0.1)
+WAVE, OTHER = (0.0, 0.5, 1.0), (1.0, 0.1, 0.1)
 
 
 @drawing(
@@ -29,27 +29,19 @@ def three_splits(d: Canvas) -> None:
 
 
 @drawing(
-    "Clip a drives clip b, which gives b's character with a's movement. That result then drives "
-    "another moment of a. What comes back should be a itself.",
-    height=330,
+    "A source and a driver give a swap. Its colours should be like the source's, and its optical "
+    "flow like the driver's.",
+    height=200,
 )
-def round_trip(d: Canvas) -> None:
-    def clip(
-        x: float, y: float, poses: tuple[float, ...], who: int, name: str, above: bool
-    ) -> Shape:
-        d.note(x, y + (-32 if above else 32), name)
-        return around(*d.strip(x, y, poses, who))
-
-    a, b = clip(80, 46, WAVE, 0, "$a$", True), clip(360, 46, OTHER, 1, "$b$, another clip", True)
-    there, back = d.box(220, 46, "swap"), d.box(220, 208, "swap")
-    lent = around(*d.strip(220, 126, WAVE, 1))
-    d.note(290, 126, "$S(b, a)$", align="left")
-    again = clip(360, 208, LATER, 0, "$a'$, later in $a$", False)
-    home = around(*d.strip(220, 288, WAVE, 0))
-    d.arrow(a, there, "driver", MOTION)
-    d.arrow(b, there, "source", CONTENT)
-    d.arrow(there, lent)
-    d.arrow(lent, back, "driver", MOTION)
-    d.arrow(again, back, "source", CONTENT)
-    d.arrow(back, home)
-    d.arrow(a, home, "should\nbe equal", GREY, via=[(80, 288)], dashed=True, both=True, flip=True)
+def resemblance(d: Canvas) -> None:
+    source, driver = around(*d.strip(80, 46, OTHER, 0)), around(*d.strip(360, 46, WAVE, 1))
+    model, swap = d.box(220, 46, "model"), around(*d.strip(220, 146, WAVE, 0))
+    for x, y, name in ((80, 14, "source"), (360, 14, "driver"), (220, 180, "swap")):
+        d.note(x, y, name)
+    d.arrow(source, model)
+    d.arrow(driver, model)
+    d.arrow(model, swap)
+    d.arrow(source, swap, "alike in\ncolours", CONTENT, via=[(80, 146)], dashed=True, both=True)
+    d.arrow(
+        driver, swap, "alike in\noptical flow", MOTION, via=[(360, 146)], dashed=True, both=True
+    )

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from mtclib.evaluation.evaluate import evaluate
 from mtclib.evaluation.history import clips_for
 from mtclib.evaluation.pictures import write_curves, write_sheet
 from mtclib.evaluation.validation import swap_inputs, validator
-from mtclib.files import check_output, located
+from mtclib.files import atomic, check_output, located
 from mtclib.inference.devices import pick_device
 from mtclib.inference.saving import BEST_FILE, MODEL_FILE, header_of, load_among, locate, read_model
 from mtclib.inference.suitability import check_preprocessing
@@ -31,6 +32,7 @@ from mtclib.text import bar
 
 QUICK_PAIRS, SHOWN_PAIRS = 64, 4  # for validation and resemblance; on the sheet
 FILES = ("table.csv", "scores.csv", "table.tex", "swaps.png", "curves.png", "picked.safetensors")
+RECEIPT = ".comparison"  # the checksums of those files, by which compare knows its own
 # Entries of a history in which two seeds of one experiment may differ.
 INCIDENTAL = ("seed", "seconds", "validation", "micro_batch")
 
@@ -77,7 +79,8 @@ def compare(
         models: Models, or anything that :func:`load` takes. A mapping also names them.
         clips: The clips to score. A data set's name or a folder is opened as in the training of
             the first model that learned from it, and brings its own validation clips.
-        out: A folder for the tables, the curves, a sheet of swaps and the picked model.
+        out: A folder for the tables, the curves, a sheet of swaps and the picked model. It is
+            new, or holds an earlier comparison whose files are unchanged.
         best: Take each run folder's best step by validation, and not its last.
         val: The validation clips.
         split: Which clips of a data set's name or a folder to score.
@@ -95,7 +98,8 @@ def compare(
     check_count("pairs", pairs)
     check_count("seed", seed, least=0)
     entries, where = _entries(models, best, list(classes)), pick_device(device)
-    folder = None if out is None else _checked_folder(out, entries.values(), clips)
+    if out is not None:
+        _checked_folder(out, entries.values(), clips)
     scored, val = _open(entries.values(), clips, val, split, options or {})
     quick = min(pairs, QUICK_PAIRS)
     _check_models(entries, {"scored": scored} | ({"validation": val} if val else {}))
@@ -113,8 +117,13 @@ def compare(
             if entry.file:
                 model.cpu()
     found = Comparison.of(scores, _groups(entries))
-    if folder:
-        _write(folder, found, entries, scored, seed)
+    if out is not None:
+        folder = _checked_folder(out, entries.values(), clips)  # again: scoring may take long
+        try:
+            _write(folder, found, entries, scored, seed)
+        finally:
+            with atomic(folder / RECEIPT) as draft:
+                draft.write_bytes(b"".join(_checksums(folder).values()))
     return found
 
 
@@ -144,13 +153,31 @@ def _entries(
 
 def _checked_folder(out: str | Path, entries: Iterable[Entry], data: object) -> Path:
     folder = located(out)
-    if folder.exists() and not (folder / FILES[0]).exists() and any(folder.iterdir()):
-        raise FileExistsError(f"{out} holds other files and no comparison. Choose a new folder.")
+    if folder.exists() and not (folder / RECEIPT).exists() and any(folder.iterdir()):
+        raise FileExistsError(
+            f"{out} holds other files, and no {RECEIPT} to show that compare wrote them. "
+            "Choose a new folder."
+        )
+    written = (folder / RECEIPT).read_bytes() if (folder / RECEIPT).exists() else b""
+    if changed := [name for name, line in _checksums(folder).items() if line not in written]:
+        raise FileExistsError(
+            f"compare would replace {', '.join(changed)} in {out}, which it did not write as they "
+            "are now. Move them, or choose a new folder."
+        )
     if isinstance(data, str | Path) and Path(data).expanduser().is_dir():  # noqa: SIM102
         if folder.resolve().is_relative_to(Path(data).expanduser().resolve()):
             raise ValueError(f"Pictures in {out} would become clips of {data}. Choose another.")
     check_output(folder / FILES[-1], *(entry.file for entry in entries))
     return folder
+
+
+def _checksums(folder: Path) -> dict[str, bytes]:
+    """A line of the receipt for each of ``FILES`` that is there."""
+    return {
+        name: f"{sha256((folder / name).read_bytes()).hexdigest()}  {name}\n".encode()
+        for name in FILES
+        if (folder / name).exists()
+    }
 
 
 def _open(

@@ -100,6 +100,29 @@ def test_the_files_of_a_comparison(here, capsys, tmp_path):
     assert not (tmp_path / "curves.png").exists()  # no picture is left from the first
 
 
+@pytest.mark.parametrize("earlier", [False, True])
+@pytest.mark.parametrize("name", ["table.csv", "table.tex", "curves.png"])
+def test_a_file_that_compare_did_not_write_is_never_replaced(model, tmp_path, name, earlier):
+    if earlier:
+        mtclib.compare([model], "puppets", pairs=2, out=tmp_path)
+    else:
+        (tmp_path / "table.csv").write_text("group,score,mean,std,n\n")
+    (tmp_path / name).write_text("mine")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(FileExistsError, match=name if earlier else "holds other files"):
+        mtclib.compare([model], "puppets", pairs=2, out=tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_comparison_that_broke_off_is_replaced_and_notes_stay(model, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("mtclib.evaluation.compare.write_sheet", lambda *_: 1 / 0)
+        mtclib.compare([model], "puppets", pairs=2, out=tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    mtclib.compare([model], "puppets", pairs=2, out=tmp_path)
+    assert (tmp_path / "swaps.png").exists() and (tmp_path / "notes.txt").read_text() == "mine"
+
+
 def test_best_takes_the_best_step_and_keeps_its_group(here, tmp_path):
     for run in RUNS[::2]:
         shutil.copytree(run, tmp_path / run)

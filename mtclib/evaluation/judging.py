@@ -19,7 +19,15 @@ from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
 from mtclib.text import bar
 
 STEPS = {"puppets": 1500, "sprites": 1500, "weizmann": 500, "c-dsprites": 2000, "folder": 500}
-SHIPPED_JUDGES = ("puppets", "sprites", "c-dsprites", "dsprites", "moving-mnist", "lpc")
+SHIPPED_JUDGES = (
+    "puppets",
+    "expressions",
+    "sprites",
+    "c-dsprites",
+    "dsprites",
+    "moving-mnist",
+    "lpc",
+)
 OTHER_STEPS, BATCH = 2000, 12
 UNKNOWN = -100  # the class that cross_entropy ignores
 

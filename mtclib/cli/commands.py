@@ -77,13 +77,11 @@ def inspect(args: argparse.Namespace) -> None:
 def train(args: argparse.Namespace) -> None:
     from mtclib.training.config import RUN_KEYS, read_config
 
-    model, init = resolve(args.model), args.init
-    if init and isinstance(model, type):
-        init = mtclib.load(init, cls=model)
+    model = resolve(args.model)
     settings = (read_config(args.config) if args.config else {}) | dict(args.set)
     options = {key: settings.pop(key) for key in RUN_KEYS if key in settings}
     options |= {k: v for k, v in vars(args).items() if k in (*RUN_KEYS, "device") and v is not None}
-    mtclib.train(model, _data(args.data), args.out, settings=settings, init=init, **options)
+    mtclib.train(model, _data(args.data), args.out, settings=settings, init=args.init, **options)
     if os.environ.get("RANK", "0") == "0":
         print(f"Saved {args.out}")
 

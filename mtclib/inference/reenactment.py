@@ -13,7 +13,7 @@ from torch import Tensor
 from mtclib.checks import check_count
 from mtclib.files import check_output
 from mtclib.inference.saving import load
-from mtclib.inference.suitability import warn_if_far
+from mtclib.inference.suitability import rate_for, warn_if_far
 from mtclib.models.base import Model, inference
 from mtclib.models.warp import Warp
 from mtclib.video.decode import duration, frame_rate, is_photograph
@@ -52,9 +52,9 @@ def _resized(frame: Frames, shape: Shape) -> Frames:
 def _swap(net: Model, source: Path, driver: Path, show_driver: bool) -> Job:
     """Both inputs get the model's crop, size and frame rate, and so does the result."""
     size = net.settings.size
-    still = read_video(source, size, net.fps, stop=net.source_frames, crop=net.crop)
+    still = read_video(source, size, rate_for(net, source), stop=net.source_frames, crop=net.crop)
     warn_if_far(net, to_floats(still), source)
-    frames = stream_video(driver, size, net.fps, crop=net.crop)
+    frames = stream_video(driver, size, rate_for(net, driver), crop=net.crop)
     frames, shown = tee(frames) if show_driver else (frames, iter(()))
     drawn = net.reenact_stream(to_floats(still), _floats(frames))
     return Job(still[0], shown, lambda to: (_resized(to_pixels(f), to) for f in drawn), net.fps)

@@ -3,16 +3,19 @@
 At 256 pixels each network has two more layers (Appendix D). The paper gives no kernel sizes or
 filter counts, only that the decoder has twice the encoders' filters; the rest is our choice.
 The encoders' last four hidden layers have 1, 2, 4 and 8 times ``first`` filters.
+
+``Halve`` is ``nn.Conv3d``, and ``Double`` is ``nn.ConvTranspose3d``, each with a kernel of
+(3, 4, 4), a stride of (1, 2, 2) and a padding of 1. They only train faster on a CPU.
 """
 
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from mtclib.nn.gaussian import Gaussian
-
-KERNEL, STRIDE = (3, 4, 4), (1, 2, 2)  # keep time, halve height and width
+from mtclib.nn.toomcook import Double, Halve
 
 
 def _plan(size: int, first: int) -> tuple[list[int], int]:
@@ -34,8 +37,7 @@ class Encoder3d(nn.Module):
         filters, side = _plan(size, first)
         self.layers = nn.Sequential()
         for a, b in pairwise([channels, *filters]):
-            conv = nn.Conv3d(a, b, KERNEL, STRIDE, padding=1, bias=False)
-            self.layers += nn.Sequential(conv, nn.BatchNorm3d(b), nn.ReLU())
+            self.layers += nn.Sequential(Halve(a, b), nn.BatchNorm3d(b), nn.ReLU(inplace=True))
         self.layers.append(nn.Conv3d(filters[-1], 2 * units, (frames, side, side)))
 
     def forward(self, chunks: Tensor) -> Gaussian:
@@ -52,14 +54,15 @@ class Decoder3d(nn.Module):
         seed = nn.ConvTranspose3d(content + motion, filters[0], (frames, side, side), bias=False)
         self.layers, self.units = nn.Sequential(seed), (content, motion)
         for a, b in pairwise([*filters, 3]):
-            conv = nn.ConvTranspose3d(a, b, KERNEL, STRIDE, padding=1, bias=b == 3)
-            self.layers += nn.Sequential(nn.BatchNorm3d(a), nn.ReLU(), conv)
+            conv = Double(a, b, bias=b == 3)
+            self.layers += nn.Sequential(nn.BatchNorm3d(a), nn.ReLU(inplace=True), conv)
 
     def forward(self, z: Tensor, w: Tensor) -> Tensor:
         content, motion = self.units
         pad = nn.functional.pad
         pairs = pad(z, (0, motion))[:, :, None] + pad(w, (content, 0))[:, None]  # each [z_j, w_k]
-        first = self.layers[0](pairs.flatten(0, 2)[..., None, None, None])
+        seed = cast(Tensor, self.layers[0].weight)  # on one voxel, this layer is a matrix product
+        first = (pairs.flatten(0, 2) @ seed.flatten(1)).unflatten(1, seed.shape[1:])
         logits = self.layers[1:](_channels_last(first))
         return logits.transpose(1, 2).unflatten(0, pairs.shape[:3])
 

@@ -1,0 +1,77 @@
+"""The faster convolutions against PyTorch's own."""
+
+import pytest
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from mtclib.nn.conv3d import Decoder3d
+from mtclib.nn.toomcook import Double, Halve
+
+
+def plain(layer, video):
+    kind = nn.ConvTranspose3d if layer.transposed else nn.Conv3d
+    return kind.forward(layer, video)
+
+
+def results(forward, layer, video):
+    """The output and its gradients, and the arithmetic that they took."""
+    with FlopCounterMode(display=False) as counter:
+        out = forward(video + 0)  # the counter's hooks refuse a leaf
+        weights = torch.randn(out.shape, generator=torch.Generator().manual_seed(0))
+        gradients = torch.autograd.grad(out, [video, *layer.parameters()], weights.to(out.dtype))
+    return [out, *gradients], counter.get_total_flops()
+
+
+@pytest.mark.parametrize("frames", [2, 3, 4, 5, 6, 9])
+@pytest.mark.parametrize("side", [(6, 3), (3, 6)])
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        (Halve, (2, 8)),
+        (Halve, (16, 5)),
+        (Double, (7, 16, False)),
+        (Double, (5, 4, False)),
+        (Double, (6, 3, True)),
+    ],
+)
+def test_outputs_and_gradients_are_pytorchs(kind, arguments, side, frames):
+    torch.manual_seed(0)
+    layer, scale = kind(*arguments), 2 if kind is Halve else 1
+    video = torch.randn(8, arguments[0], frames, *(scale * n for n in side), requires_grad=True)
+    ours, _ = results(layer, layer, video)
+    expected, _ = results(lambda x: plain(layer, x), layer, video)
+    for a, b in zip(ours, expected, strict=True):
+        assert a.shape == b.shape
+        assert (a - b).norm() < 2e-5 * b.norm()
+
+
+def test_five_frames_take_little_more_than_half_the_arithmetic():
+    layer, video = Double(32, 16, False), torch.randn(2, 32, 5, 8, 8, requires_grad=True)
+    _, ours = results(layer, layer, video)
+    _, direct = results(lambda x: plain(layer, x), layer, video)
+    assert 7 / 15 < ours / direct < 0.55
+
+
+def test_a_gradient_can_itself_be_differentiated():
+    layer = Double(4, 16, False).double()
+    video = torch.randn(2, 4, 3, 8, 8, dtype=torch.float64, requires_grad=True)
+
+    def second(out):
+        (first,) = torch.autograd.grad(out.square().sum(), video, create_graph=True)
+        return torch.autograd.grad(first.square().sum(), layer.weight)
+
+    torch.testing.assert_close(second(layer(video)), second(plain(layer, video)))
+
+
+def test_inference_and_bfloat16_keep_the_plain_convolution():
+    layer, video = Double(16, 16, False), torch.randn(2, 16, 5, 8, 8)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(layer(video), plain(layer, video))
+    assert torch.equal(layer.eval()(video), plain(layer, video))
+
+
+def test_the_decoder_is_its_layers_applied_to_each_pair_of_codes():
+    decoder, z, w = Decoder3d(3, 32, 4, 2, first=2), torch.randn(5, 1, 4), torch.randn(5, 1, 2)
+    expected = decoder.layers(torch.cat([z, w], 2).view(5, 6, 1, 1, 1)).transpose(1, 2)
+    torch.testing.assert_close(decoder(z, w)[:, 0, 0], expected, rtol=0, atol=1e-4)

@@ -12,10 +12,10 @@ from mtclib.checks import check_choice
 from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import SPLITS, Clips
 from mtclib.data.summary import summarise
-from mtclib.evaluation.pictures import curve, moments, write_curves, write_sheet
+from mtclib.evaluation.pictures import moments, write_curves, write_sheet
 from mtclib.files import check_output
 from mtclib.inference.card import brief, card, section
-from mtclib.inference.saving import MODEL_FILE, locate, read_model, shipped
+from mtclib.inference.saving import BEST_FILE, MODEL_FILE, locate, read_model, shipped
 from mtclib.text import aligned
 from mtclib.video.decode import DEFAULT_FPS, frame_files
 from mtclib.video.read import read_video, to_floats
@@ -114,9 +114,9 @@ def _model(name: str, run: Path | None, sheet: Path | None) -> Report:
         history["data.videos"] = dict(Counter(map(str, files.values())))
     training = {k: v for k, v in history.items() if "." not in k and k not in header["settings"]}
     training.pop("model", None)
-    if run and (validated := curve(run / "validation.csv", "score")).size:
-        step, score = max(validated.T.tolist(), key=lambda row: row[::-1])
-        scores |= {"best step": int(step), "best score": score}
+    if run and (run / BEST_FILE).exists():
+        best = read_model(run / BEST_FILE)[1]["history"]
+        scores |= {"best step": best["steps"], "best score": best["validation.score"]}
     if name in shipped():
         scores |= _recorded(name)
     if sheet and run:

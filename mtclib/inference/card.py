@@ -28,7 +28,8 @@ def card(header: dict[str, Any], weights: dict[str, Tensor]) -> dict[str, str]:
             f"{'a folder of videos' if data == 'folder' else data}, with seed {history.get('seed')}"
         )
     if row := section(history, "validation"):
-        kind = "swap skill" if "swap_skill" in row else "round trip"
+        names = (name for name in row if name not in ("split", "score") and "/" not in name)
+        kind = next(names, "score").replace("_", " ")
         lines["validation"] = f"{kind} {brief(row.get('score'))} on its {row.get('split')} clips"
     lines["limits"] = (
         "its output is synthetic, and may show the people in its training clips. It is not "

@@ -304,7 +304,8 @@ class Model(nn.Module, ABC):
         """
         size = self.settings.size
         if isinstance(video, str | Path):
-            frames = read_video(video, size, self.fps, crop=self.crop)
+            rate = import_module("mtclib.inference.suitability").rate_for(self, video)
+            frames = read_video(video, size, rate, crop=self.crop)
         elif isinstance(video, np.ndarray) and video.dtype == np.uint8 and video.shape[3:] == (3,):
             pictures = square(lambda _: map(Image.fromarray, video), self.crop, size, "the array")
             frames = np.stack([np.asarray(picture) for picture in pictures])
@@ -317,7 +318,6 @@ class Model(nn.Module, ABC):
 
         Either holds the preprocessing and a short model card.
         """
-        # The one call from a model up to the code that knows about files.
         import_module("mtclib.inference.export").export(self, path)
 
     def check_videos(self, videos: Tensor) -> None:

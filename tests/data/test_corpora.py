@@ -12,7 +12,6 @@ from PIL import Image
 import mtclib
 from mtclib.data.factor_grids import MPI3D, open_grid
 from mtclib.evaluation.history import clips_for
-from mtclib.inference.suitability import rate_for
 from mtclib.models import MODELS
 from mtclib.video import face
 
@@ -142,8 +141,8 @@ def test_a_model_meets_every_file_at_the_speed_of_its_training(tmp_path, fps, co
     (clips,) = clips_for(model, "taichi", "test", root=tmp_path / "taichi")
     file = clips.root / clips.files[0]
     assert len(clips[0].video) == count
-    assert rate_for(model, file) == (None if fps == 25 else 5)
-    assert rate_for(model, tmp_path / "mine.mp4") == fps
+    assert torch.equal(model.prepare(file), clips[0].video)
+    assert len(model.prepare(tmp_path / "mine.mp4")) == 16 * fps / 50
 
 
 def test_mhad(tmp_path, monkeypatch):

@@ -37,11 +37,10 @@ def deferred_signals() -> Iterator[list[int]]:
     main = threading.current_thread() is threading.main_thread()  # only it may handle signals
     handled = [s for s in STOPS if main and signal.getsignal(s) not in (signal.SIG_IGN, None)]
     before = {number: signal.signal(number, note) for number in handled}
-    with brief_interrupt():
-        try:
-            yield received
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
-        if received:
-            signal.raise_signal(received[0])
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if received:
+        signal.raise_signal(received[0])

@@ -28,19 +28,10 @@ def pytest_collectstart(collector):
         collector.sanitize_patterns.update(SANITISE)
 
 
-def without_progress_bars(outputs):
-    """They appear only when a step is slow, and are never saved."""
-    return [
-        o for o in outputs if "application/vnd.jupyter.widget-view+json" not in o.get("data", {})
-    ]
-
-
 def pytest_itemcollected(item):
     """With two workers, one takes a whole file. One takes all of the site, to build it once."""
     group = "site" if item.path.parent.name == "site" else item.path.stem
     item.add_marker(pytest.mark.xdist_group(group))
-    if compare := getattr(item, "compare_outputs", None):  # a notebook's cell
-        item.compare_outputs = lambda live, saved: compare(without_progress_bars(live), saved)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -6,15 +6,6 @@ from tempfile import TemporaryDirectory
 import nbformat
 from nbclient import NotebookClient
 
-WIDGET = "application/vnd.jupyter.widget-view+json"
-
-
-def worth_keeping(output: nbformat.NotebookNode) -> bool:
-    """False for stderr, which names the device, and for progress bars."""
-    data = output.get("data", {})
-    return output.get("name") != "stderr" and (WIDGET not in data or "text/html" in data)
-
-
 for path in sys.argv[1:]:
     notebook = nbformat.read(path, 4)
     with TemporaryDirectory() as folder:
@@ -22,9 +13,8 @@ for path in sys.argv[1:]:
         NotebookClient(notebook, **options).execute(cwd=folder)
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = list(filter(worth_keeping, cell.outputs))
-            for output in cell.outputs:
-                output.get("data", {}).pop(WIDGET, None)  # it dies with its kernel
+            # stderr names the device, and holds the progress bars.
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
     nbformat.write(notebook, path)
     print("Saved", path)

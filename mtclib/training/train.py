@@ -6,7 +6,6 @@ calls a ``Stage`` of ``models/base.py``, whose terms are in the model's own file
 
 import errno
 import sys
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
@@ -17,21 +16,18 @@ import torch
 from torch.utils.data import Dataset
 
 from mtclib.checks import check_count
-from mtclib.data import DATASETS, options_of, which
-from mtclib.data.description import open_data
 from mtclib.data.plain import as_clips
 from mtclib.evaluation.validation import validator
 from mtclib.files import located
-from mtclib.imports import BuiltIn
 from mtclib.inference.devices import memory_errors, pick_device
-from mtclib.inference.saving import class_name, header_of
 from mtclib.models.base import Model
 from mtclib.training.checkpoint import read_checkpoint
 from mtclib.training.config import config_text
 from mtclib.training.distributed import join_processes
 from mtclib.training.loop import fit
 from mtclib.training.preflight import check_request
-from mtclib.training.recipe import SPEED_KEYS, build, class_of, describe, load_matching, read_start
+from mtclib.training.recipe import class_of, read_start
+from mtclib.training.request import Request
 from mtclib.training.run_folder import Run
 from mtclib.training.signals import brief_interrupt
 from mtclib.training.watch import Callback, Watcher
@@ -87,51 +83,21 @@ def train(
         check_count("steps", steps)
     if not (callback is None or callable(callback)):
         raise ValueError(f"callback must be a function of (step, scores, model), not {callback!r}.")
-    processes, changes = join_processes(pick_device(device)), dict(settings or {})
+    processes = join_processes(pick_device(device))
     folder, where, cls = located(out), processes.device, class_of(model)
     start = None if init is None else read_start(init, cls)
-    given = header_of(model) if isinstance(model, Model) else {}
-    given = start.header if start else given
-
-    # What the call does not state comes from the run's own record, then from init, then the preset.
     record = processes.from_leader(lambda: (read_checkpoint(folder, cls) or (None, {}))[1])
-    recipe, earlier = record.get("recipe", {}), record.get("request", {})
-    own = earlier.get("settings", {}) | recipe
-    inherited = given.get("settings", {}) if start else {}
-    if recipe.get("model") == class_name(cls) and preset in (None, earlier.get("preset")):
-        inherited = inherited | own
-    preset = preset or (earlier.get("preset") if record else "small")
-    seed = recipe.get("seed", 0) if seed is None else seed
-    options = {
-        k.removeprefix("data."): changes.pop(k) for k in list(changes) if k.startswith("data.")
-    }
-    asked = {f"data.{key}" for key in options} | earlier.get("settings", {}).keys()
-    if isinstance(data, str | Path):
-        sized = {"size": changes["size"]} if "size" in changes else {}
-        data, options = _named_data(data, sized | options, own, given)
-    source = open_data(data, options, earlier.get("splits"))
+    request = Request(model, data, preset, seed, settings or {}, start, record)
+    source = request.data
     held_out = source.held_out if val is None else as_clips(val)
 
     with memory_errors(LESS_MEMORY), _full_disk(folder), ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng(devices=[where] if where.type == "cuda" else []))
-        torch.manual_seed(seed)
-        net, optimisation, length = build(model, source, preset or "small", changes, inherited)
-        started = load_matching(net, start.weights) if start else recipe.get("init")
-        look = earlier.get("preprocessing") or (given if start else header_of(net))["preprocessing"]
-        net.fps, net.crop = source.fps or look["fps"], source.crop or look["crop"]
+        torch.manual_seed(request.seed)
+        net, optimisation, length, recipe = request.build()
         check_request(net, optimisation, source.clips, held_out, processes)
 
-        notes = source.notes(start.header["history"] if start else earlier.get("notes", {}))
-        notes |= {"micro_batch": optimisation.micro_batch} if optimisation.micro_batch else {}
-        stated = {f"data.{k}": v for k, v in options.items() if k not in ("size", "root")}
-        stated = {k: v for k, v in stated.items() if k in asked or not record}
-        request = earlier | {
-            "preset": preset,
-            "settings": {key: getattr(optimisation, key) for key in SPEED_KEYS} | stated,
-            "notes": notes,
-            "preprocessing": header_of(net)["preprocessing"],
-        }
-        run = Run(folder, net, describe(net, optimisation, source, seed, started), request)
+        run = Run(folder, net, recipe, request.remembered(net, optimisation))
         run.restore(processes.from_leader(lambda: stack.enter_context(run.open(source.clips))))
         run.aim_at(steps or run.steps or length)
         watcher = Watcher(run, held_out, validator(held_out), optimisation.validate_every, callback)
@@ -139,8 +105,9 @@ def train(
 
         def begin() -> None:
             run.save()
-            every = {"seed": seed, "steps": run.steps} | asdict(net.settings) | asdict(optimisation)
-            config = config_text(every | stated, class_name(cls), bool(started))
+            every = {"seed": request.seed, "steps": run.steps} | asdict(net.settings)
+            every |= asdict(optimisation) | request.options
+            config = config_text(every, recipe["model"], bool(recipe["init"]))
             run.save_inputs(config, source.clips.file_splits())
             place = where if processes.size == 1 else f"{processes.size} {where.type} processes"
             print(f"Training on {place}, from step {run.step} to {run.steps}.", file=sys.stderr)
@@ -148,34 +115,9 @@ def train(
 
         processes.from_leader(begin)
         net.to(where).train()
-        fit(run, source.clips, optimisation, seed, processes, watcher)
+        fit(run, source.clips, optimisation, request.seed, processes, watcher)
     net.history = processes.from_leader(lambda: net.history)
     return net.eval()
-
-
-def _named_data(
-    name: str | Path, options: dict[str, Any], own: dict[str, Any], given: dict[str, Any]
-) -> tuple[str | Path, dict[str, Any]]:
-    """What a name or a path means, and all its options.
-
-    Args:
-        options: Those that the call states.
-        own: The record of the run that is being resumed, if any.
-        given: The header of the model that training starts from, if any.
-    """
-    if name in DATASETS and name == own.get("data.name") and not isinstance(name, BuiltIn):
-        name = BuiltIn(name)
-        if Path(name).is_dir() and "root" not in options:
-            warnings.warn(f"The run resumes on the built-in {name}, not ./{name}.", stacklevel=3)
-    data = which(name, options)
-    kind = "folder" if isinstance(data, Path) else data
-    kept = {"size": given["settings"]["size"]} if given else {}
-    if given and kind in ("folder", given["history"].get("data.name")):
-        kept |= given["preprocessing"]  # another corpus has a crop and a rate of its own
-    if kind == own.get("data.name"):
-        kept |= {k.removeprefix("data."): v for k, v in own.items() if k.startswith("data.")}
-        kept.pop("official", None)  # like root, it is a place, which the record does not hold
-    return data, {key: kept[key] for key in options_of(data) if key in kept} | options
 
 
 @contextmanager

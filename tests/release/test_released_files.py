@@ -118,6 +118,16 @@ def test_a_run_resumes_from_its_record_alone(expected, release, name):
     assert after == before
 
 
+@pytest.mark.parametrize("release", ["01f2e99"])
+def test_a_run_goes_on_without_a_video_that_its_release_passed_over(expected):
+    shutil.copytree("interrupted/folder-3", "copy/run")
+    shutil.copytree("videos", "copy/videos")
+    shutil.copy("videos/0.mp4", "copy/videos/no suffix")
+    with pytest.warns(UserWarning, match=r"no suffix \(not in this run\)"):
+        history = mtclib.train("mtcvae", "copy/videos", "copy/run", device="cpu").history
+    assert (history["steps"], history["data.clips"]) == (6, 8)
+
+
 @pytest.mark.parametrize("release", ["3c2770f"])
 def test_only_a_best_step_by_the_swap_skill_is_still_the_one_to_beat(expected):
     assert read_tensors(Path("finished/folder/checkpoint.safetensors"))[1]["best"]

@@ -14,7 +14,7 @@ from benchmarks import files, portrait
 from benchmarks.flow import flow
 from benchmarks.memory import step_memory
 from benchmarks.site import camera, playground
-from benchmarks.steps import step
+from benchmarks.steps import race, step
 from benchmarks.timing import Result, alone
 from benchmarks.watching import watching
 from mtclib.book.experiments.recording import RECORDS, benchmark
@@ -41,6 +41,12 @@ def against_the_loop(device: str) -> Table:
             loops = {f"loop_{key}": value for key, value in loop.items()}
             table[f"{preset}, O = {order}"] = {"ratio": loop["ms"] / ours["ms"]} | ours | loops
     return table
+
+
+def against_plain_layers(device: str) -> Table:
+    times = alone(race, device)
+    base = times["PyTorch's layers"]
+    return {way: {"ms": ms, "share": ms / base} for way, ms in times.items() if "_mb" not in way}
 
 
 def against_opencv(device: str) -> Table:
@@ -117,6 +123,7 @@ def memory(device: str) -> Table:
 
 PARTS = {
     "loop": (against_the_loop, "A step against Algorithm 1. Targets: 2 at O = 2, 3.5 at O = 4"),
+    "conv3d": (against_plain_layers, "A step of the 3D networks. Target: a share of 0.7"),
     "flow": (against_opencv, "Optical flow against OpenCV. Target: 30, at no more error"),
     "files": (from_files, "Targets: waiting 0.05, 500 frames a second, growth of 12 and 1.5"),
     "portrait": (photograph, "The warp. Targets: 100 frames a second, real time, flat memory"),

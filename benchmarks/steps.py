@@ -1,15 +1,22 @@
 """The time of one training step: ours, and the paper's Algorithm 1 on the same networks."""
 
+import math
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 import mtclib
-from benchmarks.timing import Result, seconds
-from mtclib.nn.optimiser import Optimiser
+from benchmarks.timing import Result, now, seconds
+from mtclib.models.base import Model, Stage
+from mtclib.nn.optimiser import Optimisation, Optimiser
+from mtclib.nn.toomcook import Double, Halve
 from mtclib.training.loop import backward
 from mtclib.training.measuring import puppet_batch, untrained
 from mtclib.training.speed import accelerated
@@ -20,7 +27,10 @@ def algorithm_1(model: mtclib.MTCVAE, windows: Tensor) -> dict[str, Tensor]:
 
     To be fair to it, every chunk is encoded only once, and the sums are as cheap as ours.
     """
-    chunks, flow = model.cut(windows)
+    return _loops(model, *model.cut(windows))
+
+
+def _loops(model: mtclib.MTCVAE, chunks: Tensor, flow: Tensor) -> dict[str, Tensor]:
     order, targets = range(model.settings.order), model.decoder.arrange(chunks)
     q_z = [model.content_encoder(chunks[:, k]) for k in order]
     q_w = [model.motion_encoder(flow[:, k]) for k in order]
@@ -38,16 +48,33 @@ def algorithm_1(model: mtclib.MTCVAE, windows: Tensor) -> dict[str, Tensor]:
         "kl_content": sum(q.kl().sum() for q in q_z),
         "kl_motion": sum(q.kl().sum() for q in q_w),
     }
-    return {name: total / len(windows) for name, total in terms.items()}
+    return {name: total / len(chunks) for name, total in terms.items()}
 
 
-def step(
-    name: str, preset: str, changes: dict[str, Any], device: str, loop: bool = False, index: int = 0
-) -> Result:
-    """One step of stage ``index`` on puppets, from the batch to the optimiser's update."""
-    model, settings, _ = untrained(name, preset, changes.get("size", 64), "puppets", changes)
-    stage = model.to(device).train().stages()[index]
-    stage = replace(stage, terms=partial(algorithm_1, model)) if loop else stage
+def use_plain_layers(model: mtclib.MTCVAE) -> None:
+    """Run the 3D networks on PyTorch's own layers alone, as the second release did."""
+    for layer in model.modules():
+        if isinstance(layer, Halve | Double):
+            layer.__class__ = type(layer).__bases__[0]
+        elif isinstance(layer, nn.ReLU):
+            layer.inplace = False
+    layers = model.decoder.get_submodule("layers")
+    first, rest = layers.get_submodule("0"), nn.Sequential(*list(layers.children())[1:])
+
+    def decode(z: Tensor, w: Tensor) -> Tensor:
+        z, w = (
+            z[:, :, None].expand(-1, -1, w.shape[1], -1),
+            w[:, None].expand(-1, z.shape[1], -1, -1),
+        )
+        seed = first(torch.cat([z, w], 3).flatten(0, 2)[..., None, None, None])
+        logits = rest(seed.contiguous(memory_format=torch.channels_last_3d))
+        return logits.transpose(1, 2).unflatten(0, z.shape[:3])
+
+    vars(model.decoder)["forward"] = decode
+
+
+def _stepper(model: Model, stage: Stage, settings: Optimisation) -> Callable[[], None]:
+    """A function that takes one step on puppets, from the batch to the optimiser's update."""
     batch = puppet_batch(model, stage, settings.batch)
     optimiser = Optimiser(stage.parameters, settings)
 
@@ -56,5 +83,47 @@ def step(
         backward(stage, batch, 0.0, settings.parts(len(batch)))
         optimiser.step(0.01)
 
+    return once
+
+
+def step(
+    name: str, preset: str, changes: dict[str, Any], device: str, loop: bool = False, index: int = 0
+) -> Result:
+    """The time of one step of stage ``index``."""
+    model, settings, _ = untrained(name, preset, changes.get("size", 64), "puppets", changes)
+    stage = model.to(device).train().stages()[index]
+    stage = replace(stage, terms=partial(algorithm_1, model)) if loop else stage
+    once = _stepper(model, stage, settings)
     with accelerated(stage.networks, model.device, settings.mixed_precision, settings.compile):
         return {"ms": 1000 * seconds(once, warm_up=1 + settings.compile)}
+
+
+def race(device: str, rounds: int = 6) -> Result:
+    """Milliseconds for three ways to step the 3D networks, and for a matrix product as large.
+
+    The ways take turns, and each keeps its best time, so that a busy machine treats them alike.
+    """
+    settings, work = Optimisation(batch=4, optimiser="muon"), dict[str, Callable[[], object]]()
+    for way in ("Algorithm 1", "PyTorch's layers", "ours"):
+        torch.manual_seed(0)
+        model = mtclib.MTCVAE(filters=8, cache_flow=True).to(device)
+        if way != "ours":
+            use_plain_layers(model)
+        if way == "Algorithm 1":
+            vars(model)["terms"] = partial(_loops, model)
+        work[way] = _stepper(model, model.stages()[0], settings)
+
+    with FlopCounterMode(display=False) as counter:
+        work["PyTorch's layers"]()
+    square = torch.randn(1024, 1024, device=device)
+    rows = torch.randn(counter.get_total_flops() // (2 * square.numel()), 1024, device=device)
+    work["matrix product"] = lambda: [part @ square for part in rows.split(1024)]
+
+    clock = time.thread_time if device == "cpu" else now
+    best = dict.fromkeys(work, math.inf)
+    with accelerated([], torch.device(device), mixed_precision=False, compiled=False):
+        for _, way in product(range(rounds), work):
+            began = clock()
+            work[way]()
+            best[way] = min(best[way], 1000 * (clock() - began))
+    return best

@@ -5,6 +5,8 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.steps import use_plain_layers
+from mtclib import MTCVAE
 from mtclib.nn.conv3d import Decoder3d
 from mtclib.nn.toomcook import Double, Halve
 
@@ -75,3 +77,15 @@ def test_the_decoder_is_its_layers_applied_to_each_pair_of_codes():
     decoder, z, w = Decoder3d(3, 32, 4, 2, first=2), torch.randn(5, 1, 4), torch.randn(5, 1, 2)
     expected = decoder.layers(torch.cat([z, w], 2).view(5, 6, 1, 1, 1)).transpose(1, 2)
     torch.testing.assert_close(decoder(z, w)[:, 0, 0], expected, rtol=0, atol=1e-4)
+
+
+def test_a_step_has_the_loss_and_gradients_of_the_benchmarks_plain_layers():
+    found = []
+    for is_plain in (False, True):
+        torch.manual_seed(0)
+        model = MTCVAE(size=32, filters=4).double()  # in float32, rounding flips a few ReLUs
+        if is_plain:
+            use_plain_layers(model)
+        loss = sum(model(torch.rand(2, model.window, 3, 32, 32, dtype=torch.float64)).values())
+        found.append([loss, *torch.autograd.grad(loss, list(model.parameters()))])
+    torch.testing.assert_close(*found)

@@ -122,7 +122,7 @@ def locate(name: str | Path, best: bool = False) -> Path:
         else:
             warnings.warn(f"Using the run ./{name}, not the shipped model {name}.", stacklevel=1)
     if best and (path / MODEL_FILE).exists() and not (path / BEST_FILE).exists():
-        raise FileNotFoundError(f"{name} has no {BEST_FILE}, because it was never validated.")
+        raise FileNotFoundError(f"{name} has no {BEST_FILE}: its last stage was never validated.")
     path = path / (BEST_FILE if best else MODEL_FILE) if path.is_dir() else path
     if not path.is_file():
         raise FileNotFoundError(

@@ -6,7 +6,7 @@ file takes turns with a hidden spare: the spare is overwritten, and then the two
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,11 +19,15 @@ def on_drive(path: Path) -> bool:
     )
 
 
+def _hidden(path: Path) -> tuple[Path, Path]:
+    return path.with_name(f".{path.name}.spare"), path.with_name(f".{path.name}.old")
+
+
 def rewrite(path: Path, write: Callable[[Path], None]) -> None:
     """Give ``path`` what the atomic function ``write`` writes."""
     if not on_drive(path):
         return write(path)
-    spare, old = (path.with_name(f".{path.name}.{end}") for end in ("spare", "old"))
+    spare, old = _hidden(path)
     with TemporaryDirectory() as local:
         write(Path(local, path.name))
         shutil.copyfile(Path(local, path.name), spare)
@@ -36,16 +40,18 @@ def rewrite(path: Path, write: Callable[[Path], None]) -> None:
         old.rename(spare)
 
 
-def recover(folder: Path) -> None:
-    """Finish a trade of names that a kill cut short."""
-    for old in folder.glob(".*.old"):
-        path, spare = folder / old.stem[1:], old.with_suffix(".spare")
+def recover(paths: Iterable[Path]) -> None:
+    """Finish any trade of names that a kill cut short, for these files."""
+    for path in paths:
+        spare, old = _hidden(path)
+        if old.exists():
+            if spare.exists():
+                spare.replace(path)
+            old.rename(spare)
+
+
+def empty_spares(paths: Iterable[Path]) -> None:
+    """Give the room of these files' spares back. Deleting them would only move them to the bin."""
+    for spare, _ in map(_hidden, paths):
         if spare.exists():
-            spare.replace(path)
-        old.rename(spare)
-
-
-def empty_spares(folder: Path) -> None:
-    """Give the spares' room back. Deleting them would only move them to the bin."""
-    for spare in folder.glob(".*.spare"):
-        spare.write_bytes(b"")
+            spare.write_bytes(b"")

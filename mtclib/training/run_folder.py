@@ -37,7 +37,8 @@ from mtclib.training.checkpoint import (
     unpacked,
 )
 
-LOCK = ".lock"
+LOCK, DRAFTS = ".lock", ".draft-" + "[0-9a-f]" * 8
+FILES = (CHECKPOINT, MODEL_FILE, BEST_FILE, LOG, VALIDATION, SPLIT, CONFIG, "swaps.png")
 EXTRAS = ("source", "version", "code_changed", "extended_at", "validation", "best", "sketch")
 
 
@@ -99,9 +100,9 @@ class Run:
             )
         try:
             with FileLock(self.folder / LOCK, timeout=0):
-                for draft in [*self.folder.glob(".draft-*"), *self.folder.glob("*/.draft-*")]:
+                for draft in [*self.folder.glob(DRAFTS), *self.folder.glob(f"*/{DRAFTS}")]:
                     shutil.rmtree(draft)  # left by a kill
-                drive.recover(self.folder)
+                drive.recover(own := [self.folder / name for name in FILES])
                 if checkpoint := read_checkpoint(self.folder, type(self.model)):
                     self._check(checkpoint[1], clips)
                     self.log = unpacked(checkpoint[0].pop("log"))
@@ -109,7 +110,7 @@ class Run:
                 try:
                     yield checkpoint
                 finally:
-                    drive.empty_spares(self.folder)
+                    drive.empty_spares(own)
         except Timeout as error:
             raise FileExistsError(f"Another process is training in {self.folder}.") from error
 

@@ -120,3 +120,12 @@ def test_on_drive_a_run_survives_a_kill_between_two_renames(tmp_path, done):
         source.rename(target)
     train(run, steps=2)
     assert steps_in(run / "log.csv") == [1, 2] and not old.exists()
+
+
+def test_hidden_files_of_the_user_are_left_alone(tmp_path):
+    mine = [tmp_path / name for name in (".notes.old", ".key.spare", ".draft-paper/main.tex")]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    train(tmp_path, steps=1)
+    assert [path.read_text() for path in mine] == ["mine"] * 3

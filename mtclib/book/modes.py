@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from mtclib.imports import BuiltIn
 from mtclib.inference.saving import load
 from mtclib.models.base import Model
 from mtclib.training.train import train
@@ -46,8 +47,8 @@ def chapter_model(name: str, data: str, mode: str, runs: str | Path, steps: int 
     if mode not in MODES:
         raise ValueError(f"MODE is {mode!r}. Choose from {', '.join(map(repr, MODES))}.")
     if mode == "shipped":
-        return load(SHIPPED_AS.get((name, data), f"{name}-{data}"), device="auto")
+        return load(BuiltIn(SHIPPED_AS.get((name, data), f"{name}-{data}")), device="auto")
     folder = run_folder(runs, PREFIXES.get((name, data), f"{name}-") + mode, steps)
-    model = train(name, data, folder, preset=mode, steps=steps)
+    model = train(name, BuiltIn(data), folder, preset=mode, steps=steps)
     print(f"Your model in {folder} has had {model.history['steps']} steps.", file=sys.stderr)
     return model

@@ -9,6 +9,7 @@ from mtclib.book.experiments.plan import every_run
 from mtclib.checks import check_choice
 from mtclib.data import dataset
 from mtclib.evaluation.judging import SHIPPED_JUDGES, fit_judge
+from mtclib.imports import BuiltIn
 from mtclib.inference.saving import PRETRAINED
 
 judges = {f"judge-{data}": data for data in SHIPPED_JUDGES}
@@ -29,6 +30,6 @@ except ValueError as error:
     parser.error(str(error).partition(" Choose from")[0])
 for name in args.names:
     if name in judges:
-        fit_judge(dataset(judges[name]), weights / f"{name}.safetensors")
+        fit_judge(dataset(BuiltIn(judges[name])), weights / f"{name}.safetensors")
     else:
         print(name, run(name, runs[name], args.out, records, weights, args.device), flush=True)

@@ -36,6 +36,7 @@ from mtclib.evaluation.evaluate import evaluate
 from mtclib.evaluation.judging import judge_fit, load_judge
 from mtclib.evaluation.unlabelled import unlabelled_scores
 from mtclib.files import atomic, read_rows
+from mtclib.imports import BuiltIn
 from mtclib.inference.saving import load, save
 from mtclib.models.base import Model
 from mtclib.models.mtcvae import MTCVAE
@@ -62,7 +63,7 @@ def scored_clips(e: Experiment) -> Clips:
     options = {k.removeprefix("data."): v for k, v in e.settings.items() if k.startswith("data.")}
     options = {key: value for key, value in options.items() if key not in TRAINING_ONLY}
     options |= {"size": e.settings["size"]} if "size" in e.settings else {}
-    return dataset(e.data, "val" if e.protocol == "trial" else "test", **options)
+    return dataset(BuiltIn(e.data), "val" if e.protocol == "trial" else "test", **options)
 
 
 def trained(e: Experiment, folder: Path, device: str) -> Model:
@@ -70,7 +71,7 @@ def trained(e: Experiment, folder: Path, device: str) -> Model:
     model: type[Model] | Model = model_class(e.model)
     settings = e.settings
     if e.autoencoder:
-        donor = load(e.autoencoder)
+        donor = load(BuiltIn(e.autoencoder))
         own = asdict(donor.settings)
         own |= {key: value for key, value in settings.items() if key in own} | {"pretraining": 0.0}
         settings = {key: value for key, value in settings.items() if key not in own}
@@ -79,14 +80,14 @@ def trained(e: Experiment, folder: Path, device: str) -> Model:
         model.autoencoder.load_state_dict(donor.get_submodule("autoencoder").state_dict())
     return train(
         model,
-        e.data,
+        BuiltIn(e.data),
         folder,
         preset=e.preset,
         steps=e.steps,
         seed=e.seed,
         device=device,
         settings=settings,
-        init=e.init,
+        init=e.init and BuiltIn(e.init),
     )
 
 
@@ -94,14 +95,16 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
     """What chapters 3 to 9, 14 and 17 show of their own runs."""
     scores = dict[str, float]()
     if name == "shuffleflow-sprites":
-        facing = evaluate(model, dataset("sprites", "test", labelling="flow"), pairs=e.pairs)
+        facing = evaluate(
+            model, dataset(BuiltIn("sprites"), "test", labelling="flow"), pairs=e.pairs
+        )
         scores |= {f"facing/{key}": value for key, value in facing.items()}
     if name in PUBLISHED or name in PATH:
         scores |= rebuilt_accuracy(model, clips, e.pairs)
     if isinstance(model, MTCVAE) and e.data == "puppets":
         if not model.settings.overlap_tail:
             scores |= overlapped_skill(model, clips, e.pairs)
-        longer = dataset("puppets", "test", size=model.settings.size, frames=45)
+        longer = dataset(BuiltIn("puppets"), "test", size=model.settings.size, frames=45)
         scores |= consistency(model, longer, pairs=40)
     if name in ZOO:
         scores |= unlabelled_scores(model, clips, pairs=100, seed=0)
@@ -116,7 +119,7 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
     if isinstance(model, Warp) and "action" in clips.motion_factors:
         scores |= hinted_scores(model, clips.for_judging(), e.pairs)
     if e.data == "grid":
-        for label, sources in (("known", dataset("grid", "train")), ("new", clips)):
+        for label, sources in (("known", dataset(BuiltIn("grid"), "train")), ("new", clips)):
             scores |= {f"{label}/{k}": v for k, v in face_scores(model, sources, clips).items()}
     return scores
 
@@ -124,7 +127,7 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
 def _animation(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | None:
     """Outputs only: the faces and the Sprites art are not ours to ship."""
     if name == f"{e.model}-{e.data}" and e.data == "grid":
-        known = dataset("grid", "train")
+        known = dataset(BuiltIn("grid"), "train")
         shown = [[known[0], known[1], known[2], known[3], clips[1 - i]] for i in range(2)]
         return grid([[model.reenact(s.video, clips[i].video) for s in shown[i]] for i in range(2)])
     if name in SHIPPED and e.data == "sprites":

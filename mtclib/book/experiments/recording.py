@@ -15,6 +15,7 @@ from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import Swap
 from mtclib.data.sprites import Sprites
 from mtclib.evaluation.judging import judge_version
+from mtclib.imports import BuiltIn
 from mtclib.inference.saving import load
 from mtclib.models import MODELS
 from mtclib.models.base import Model
@@ -28,7 +29,7 @@ SCORING = 1  # raise it when a score changes its meaning
 
 @cache
 def _shipped(name: str) -> Model:
-    return load(name)
+    return load(BuiltIn(name))
 
 
 def recipe(e: Experiment) -> dict[str, Any]:
@@ -133,7 +134,7 @@ def fid(data: str) -> dict[str, dict[str, list[float]]]:
 def shown_swaps(data: str = "puppets", size: int = 64) -> list[Swap]:
     """The swaps in every recorded animation: the first four that seed 0 draws."""
     frames = 30 if data == "puppets" else 16
-    return list(dataset(data, "test", size=size, frames=frames).swaps(4, seed=0))
+    return list(dataset(BuiltIn(data), "test", size=size, frames=frames).swaps(4, seed=0))
 
 
 def recorded_animation(name: str) -> Tensor:

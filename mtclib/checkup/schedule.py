@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import torch
-from tqdm.auto import tqdm
 
 from mtclib.checkup import cost, trials
 from mtclib.checkup.machine import hardware, software
@@ -17,6 +16,7 @@ from mtclib.checkup.report import Report
 from mtclib.checkup.trials import Figures, Trial
 from mtclib.checkup.worker import FAILED, OK, SKIPPED, Outcome, Worker
 from mtclib.models.base import Model
+from mtclib.text import bar
 
 SECONDS = 280.0  # after which no optional step goes on. With start and end, that is five minutes.
 HUNG = 600.0  # seconds after which any other step has failed
@@ -88,9 +88,9 @@ def check(models: Mapping[str, type[Model]], device: str, out: Path | None = Non
             if (opened := take(Job("device", "open", partial(hardware, device)))).status == OK:
                 report.machine |= opened.figures
                 todo = list(jobs(models, torch.device(report.machine["device"]), Path(scratch)))
-                with tqdm(todo, unit="step", leave=False, disable=None) as bar:
-                    for job in bar:
-                        bar.set_description(f"{job.model}, {job.step}")
+                with bar(todo, unit="step") as progress:
+                    for job in progress:
+                        progress.set_description(f"{job.model}, {job.step}")
                         take(job)
             report.finished = True
         finally:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -99,7 +100,7 @@ class Expressions(Clips):
         self.rows = self._takes(pairs, TAKES[split], SPLITS.index(split))
 
     def _pairs(self) -> list[tuple[int, int]]:
-        return list(np.ndindex(len(self.content_factors["person"]), len(NAMES)))  # type: ignore[arg-type]
+        return list(product(range(len(self.content_factors["person"])), range(len(NAMES))))
 
     @staticmethod
     def _split_of(person: int, expression: int, fold: int, scenario: str) -> str:

@@ -179,7 +179,7 @@ class Model(nn.Module, ABC):
         table = cls.presets.get(preset, {}) if named else {}
         settings = {"steps": 1000} | table.get("default", {}) | table.get(data, {})
         if preset == "small":
-            scaled = settings.keys() & cls.Settings.PER_PIXEL
+            scaled = [key for key in cls.Settings.PER_PIXEL if settings.get(key)]
             settings |= {key: settings[key] * (size / 64) ** 2 for key in scaled}
         return settings | table.get(f"size {size}", {})
 

@@ -16,6 +16,7 @@ from mtclib.checks import (
 )
 from mtclib.models.base import Codes, Model, Stage
 from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.nn.blocks import fixed_statistics
 from mtclib.nn.chunks import each, join, pooled, spans
 from mtclib.nn.compact import ContentEncoder, PaintDecoder, PoseEncoder
 from mtclib.nn.conv3d import Decoder3d, Encoder3d
@@ -47,12 +48,15 @@ class MTCVAESettings(Settings):
     content_chunks: Count = 1
     overlap_tail: bool = False
     average_content: bool = False  # the alternative to (3) that the paper argues against
+    warm_up: Weight = 0.0  # the share of the steps in which β rises from 0; see stages
     filters: Count = 32  # of the 3D encoders' first layer; every other layer keeps in proportion
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.contents and self.contents > self.order:
             raise ValueError(f"contents must be at most order={self.order}, not {self.contents}.")
+        if self.warm_up >= 1:
+            raise ValueError(f"warm_up is a share below 1, not {self.warm_up}.")
         if self.colours_only and self.networks != "compact":
             raise ValueError("colours_only needs networks='compact'.")
         if self.networks == "compact" and self.chunk > 1 and self.motion_size % 2:
@@ -63,6 +67,17 @@ class MTCVAESettings(Settings):
 
 
 _OBJECTS = {"content_size": 16, "motion_size": 6, "beta_motion": 20.0, "flow_jitter": 0.0}
+_PUBLISHED = {  # the paper's architecture and loss
+    "networks": "conv3d",
+    "filters": 8,
+    "beta_motion": None,
+    "flow_jitter": 0.0,
+    "content_chunks": 1,
+    "overlap_tail": False,
+    "cache_flow": True,
+    "warm_up": 0.15,
+    "learning_rate": 5e-3,
+}
 PRESETS: Presets = {
     "small": {
         "default": {
@@ -79,6 +94,7 @@ PRESETS: Presets = {
             "steps": 6500,
         },
         "puppets": {"beta_motion": 100.0, "flow_jitter": 0.0, "maps": 16},
+        "expressions": _PUBLISHED | {"content_size": 28, "motion_size": 10, "steps": 9000},
         "sprites": {
             "chunk": 4,
             "colours_only": True,
@@ -221,10 +237,35 @@ class MTCVAE(Model):
         return list(self.children())
 
     def stages(self) -> list[Stage]:
-        """One stage. With ``cache_flow``, each frame is stored with its flow to the next."""
+        """One stage, or two with ``warm_up``.
+
+        In the warm-up, β rises from 0, so that the decoder learns to read the motion before the KL
+        term can empty it. After it, batch normalisation keeps its statistics: those of a few
+        videos would make each face depend on its neighbours in the batch.
+        """
         s, (stage,) = self.settings, super().stages()
-        if not s.cache_flow:
+        stage = self._with_cached_flow(stage) if s.cache_flow else stage
+        if not s.warm_up:
             return [stage]
+
+        def rising(progress: float) -> dict[str, float]:
+            weights = self.loss_weights(0.0)
+            return weights | {
+                name: progress * weights[name] for name in ("kl_content", "kl_motion")
+            }
+
+        def frozen(batch: Tensor) -> dict[str, Tensor]:
+            with fixed_statistics(self):
+                return stage.terms(batch)
+
+        return [
+            replace(stage, name="warm-up", weights=rising, share=s.warm_up),
+            replace(stage, terms=frozen, share=1 - s.warm_up),
+        ]
+
+    def _with_cached_flow(self, stage: Stage) -> Stage:
+        """Store each frame with its optical flow to the next, which is then computed only once."""
+        s = self.settings
         self.refuse_overrides(MTCVAE, ["forward", "cut"], "Override terms, or turn cache_flow off.")
 
         def pack(video: Tensor) -> Tensor:
@@ -238,7 +279,7 @@ class MTCVAE(Model):
             flow = flow[:, :, : max(s.chunk - 1, 1)].unflatten(-1, (2, side, side))
             return self.terms(frames.unflatten(-1, (3, s.size, s.size)), flow)
 
-        return [replace(stage, terms=unpack, prepare=pack)]
+        return replace(stage, terms=unpack, prepare=pack)
 
     def chunk_starts(self, frames: int) -> Tensor:
         return spans(frames, self.stride, self.stride, self.settings.overlap_tail)[:, 0]

@@ -67,6 +67,17 @@ class ShuffleFlowSettings(Settings):
             raise ValueError("No layer reads the content. Set couplings, or static=false.")
 
 
+_PUBLISHED = {  # the supplement's architecture and loss, narrower
+    "autoencoder": "deep",
+    "filters": 16,
+    "width": 128,
+    "feature_noise": 1.0,
+    "feature_penalty": 0.0,
+    "clean_static": False,
+    "prior_couplings": 4,
+    "last_layer": "conditional",
+    "motion_prior": "lstm",
+}
 _ONE_OBJECT = {
     "autoencoder": "glimpse",
     "features": 11,
@@ -95,6 +106,7 @@ PRESETS: Presets = {
             "batch": 32,
             "steps": 12_000,
         },
+        "expressions": _PUBLISHED | {"window": 20, "pretraining": 0.85, "steps": 22_000},
         "sprites": {
             "window": 8,
             "static_layers": 0,

@@ -1,4 +1,7 @@
-"""Layers that the compact networks and the marionette's share."""
+"""Layers that several networks share, and a switch for their batch normalisation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from torch import Tensor, nn
 
@@ -27,3 +30,16 @@ def narrow(output: Tensor) -> Gaussian:
     """Read a layer's output as a posterior that starts narrow."""
     mean, log_variance = output.chunk(2, -1)
     return Gaussian(mean, log_variance + NARROW)
+
+
+@contextmanager
+def fixed_statistics(network: nn.Module) -> Iterator[None]:
+    """Inside, 3D batch normalisation uses its running statistics, and leaves them as they are."""
+    layers = [m for m in network.modules() if isinstance(m, nn.BatchNorm3d) and m.training]
+    try:
+        for layer in layers:
+            layer.eval()
+        yield
+    finally:
+        for layer in layers:
+            layer.train()

@@ -1,3 +1,4 @@
+from dataclasses import fields
 from itertools import product
 
 import pytest
@@ -80,6 +81,33 @@ def test_loss_equals_the_literal_equations_in_value_and_gradient(settings):
         torch.testing.assert_close(p.grad, gradient, rtol=1e-6, atol=1e-7)
 
 
+@pytest.mark.parametrize("cache_flow", [False, True])
+def test_a_warm_up_raises_beta_and_then_the_statistics_stay_fixed(cache_flow):
+    model = build(filters=2, beta=4.0, warm_up=0.25, cache_flow=cache_flow)
+    first, second = model.stages()
+    assert (first.share, second.share) == (0.25, 0.75)
+    assert first.weights(0.5) == {"reconstruction": 1, "blind": 1, "kl_content": 2, "kl_motion": 2}
+    assert first.weights(1.0) == second.weights(0.0) == model.loss_weights(0.0)
+
+    windows = torch.rand(2, model.window, 3, 32, 32)
+    batch = torch.stack([first.prepare(video) for video in windows]) if cache_flow else windows
+    for stage in (second, first):
+        before = [buffer.clone() for buffer in model.buffers()]
+        model.zero_grad()
+        backward(stage, batch, 0.5)
+        assert all(map(torch.equal, before, model.buffers())) == (stage is second)
+        assert all(p.grad.any() for p in model.parameters())
+        assert all(module.training for module in model.modules())
+
+
+@pytest.mark.parametrize("size", [32, 64])
+def test_on_faces_the_small_preset_has_the_papers_networks_and_loss(size):
+    small, paper = (MTCVAE.preset_settings(p, "expressions", size) for p in ("small", "paper"))
+    own = {field.name: field.default for field in fields(MTCVAE.Settings)}
+    changed = {key for key in own if (own | small)[key] != (own | paper)[key]}
+    assert changed == {"filters", "content_size", "motion_size", "beta", "warm_up", "cache_flow"}
+
+
 def test_m4_closed_form():
     logits = torch.tensor([[0, 2], [1, -1], [-2, 0.5]])
     assert build().blind_reenactment(logits[None]).item() == pytest.approx(5.5816, abs=1e-4)
@@ -123,6 +151,7 @@ def test_an_overlapping_tail_is_the_end_of_the_last_full_chunk():
         ({"chunk": 0}, "chunk must be a whole number"),
         ({"beta": float("nan")}, "beta must be a finite number"),
         ({"contents": 3}, "at most order=2"),
+        ({"warm_up": 1.0}, "share below 1"),
         ({"size": 48}, "size must be one of"),
         ({"overlap_tail": "no"}, "true or false"),
         ({"networks": "compact", "motion_size": 7}, "even"),

@@ -1,5 +1,7 @@
 """The flow's loss against its definition, its switches, and its two stages of training."""
 
+from dataclasses import fields
+
 import pytest
 import torch
 from torch.distributions import Normal
@@ -33,6 +35,13 @@ def test_each_video_shuffles_its_own_codes_uniformly():
     torch.testing.assert_close(codes.sort(1).values, means)
     _, counts = (codes.round() % 3).unique(dim=0, return_counts=True)
     assert len(counts) == 6 and 420 < counts.min() <= counts.max() < 580
+
+
+def test_on_faces_the_small_preset_has_the_papers_networks_and_loss():
+    small = ShuffleFlow.preset_settings("small", "expressions")
+    paper = {field.name: field.default for field in fields(ShuffleFlow.Settings)}
+    changed = {key for key in paper if small.get(key, paper[key]) != paper[key]}
+    assert changed == {"filters", "width", "features", "content_size", "window", "pretraining"}
 
 
 def test_own_codes_are_refused_beside_the_shuffle():

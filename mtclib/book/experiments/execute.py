@@ -28,6 +28,7 @@ from mtclib.book.scores.diagnosis import overlapped_skill, rebuilt_accuracy
 from mtclib.book.scores.faces import face_scores
 from mtclib.book.scores.generation import steadiness
 from mtclib.book.scores.hints import hinted_scores
+from mtclib.book.scores.sources import source_scores
 from mtclib.data import dataset
 from mtclib.data.cache import digest
 from mtclib.data.clips import Clips
@@ -48,12 +49,13 @@ from mtclib.video.sheets import grid
 from mtclib.video.write import write_video
 
 TRAINING_ONLY = ("clips", "actions", "frames")  # options of the data that scoring does not repeat
+# Defaults of settings that some stored runs predate. They are no part of a folder's name.
+UNNAMED = [("filters", 32), ("filters", 64), ("warm_up", 0.0), ("own_codes", False)]
 
 
 def folder_of(name: str, e: Experiment, runs: Path) -> Path:
     """Each recipe has its own folder, so a changed one never meets an older run."""
-    # The release had no ``filters``, and its runs keep their folders.
-    own = [item for item in recipe(e).items() if item[0] != "filters" or "filters" in e.settings]
+    own = [item for item in recipe(e).items() if item not in UNNAMED or item[0] in e.settings]
     trained = [sorted(own), *(versions(e)[key] for key in ("model", "data"))]
     return runs / f"{name}-{digest(trained)[:6]}"
 
@@ -160,6 +162,8 @@ def run(
     save(model, halved, half=True)
     model, clips = load(halved, device, cls=type(model)), scored_clips(e)
     scores = evaluate(model, clips, pairs=e.pairs)
+    if e.data == "expressions":
+        scores |= source_scores(model, clips, e.pairs)
     if e.protocol == "codes":
         clips, count = clips.for_judging(), e.pairs * 3 // 2
         scores |= papers.code_scores(model, clips, count)

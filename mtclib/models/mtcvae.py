@@ -250,9 +250,7 @@ class MTCVAE(Model):
 
         def rising(progress: float) -> dict[str, float]:
             weights = self.loss_weights(0.0)
-            return weights | {
-                name: progress * weights[name] for name in ("kl_content", "kl_motion")
-            }
+            return weights | {kl: progress * weights[kl] for kl in ("kl_content", "kl_motion")}
 
         def frozen(batch: Tensor) -> dict[str, Tensor]:
             with fixed_statistics(self):

@@ -83,7 +83,8 @@ def test_a_warp_carries_a_dot_with_its_landmark():
     picture[:, 19:21, 15:17] = 1
     before = np.array([[16, 20], [50, 50]]) / 64
     moved = warp(picture, warp_field(before, before + np.array([[4, 6], [0, 0]]) / 64)[None])[0, 0]
-    assert moved[25:27, 19:21].min() > 0.8 and moved[19:21, 15:17].max() < 0.01
+    centre = [(moved.sum(axis) @ (torch.arange(64) + 0.5) / moved.sum()).item() for axis in (0, 1)]
+    assert centre == pytest.approx([20, 26], abs=0.4)  # pixels beside it move a little less
 
 
 def test_no_blend_is_one_person_and_no_two_share_more_than_half():

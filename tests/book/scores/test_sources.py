@@ -19,4 +19,4 @@ def test_a_model_that_holds_its_source_still_is_worse_from_the_apex():
     scores = source_scores(Still(), mtclib.dataset("expressions", "val"), pairs=8)
     assert scores["neutral/accuracy/person"] == scores["apex/accuracy/person"] == 1
     assert scores["apex/accuracy/expression"] == 0
-    assert scores["apex/swap_skill"] < scores["neutral/swap_skill"] < 0
+    assert scores["apex/swap_skill"] < -1 < scores["neutral/swap_skill"]

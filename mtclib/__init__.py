@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mtclib.data.clips import Clip
     from mtclib.evaluation.compare import compare
     from mtclib.evaluation.evaluate import evaluate
+    from mtclib.evaluation.probing import probe
     from mtclib.inference.reenactment import reenact_files
     from mtclib.inference.saving import load
     from mtclib.models.base import Codes, Model, Stage
@@ -46,6 +47,7 @@ __all__ = [
     "dataset",
     "evaluate",
     "load",
+    "probe",
     "read_video",
     "reenact_files",
     "train",
@@ -71,6 +73,7 @@ _MODULES = {
     "dataset": "data",
     "evaluate": "evaluation.evaluate",
     "load": "inference.saving",
+    "probe": "evaluation.probing",
     "read_video": "video.read",
     "reenact_files": "inference.reenactment",
     "train": "training.train",

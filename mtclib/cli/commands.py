@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 from dataclasses import asdict
 from typing import Any
 
@@ -24,7 +25,7 @@ def _class(name: str, flag: str = "--cls") -> type["mtclib.Model"]:
 
 
 def _load(args: argparse.Namespace) -> "mtclib.Model":
-    if "out" in args and os.path.isfile(os.path.expanduser(args.model)):
+    if getattr(args, "out", None) and os.path.isfile(os.path.expanduser(args.model)):
         check_output(args.out, args.model)
     return mtclib.load(args.model, args.device, cls=_class(args.cls) if args.cls else None)
 
@@ -122,6 +123,31 @@ def evaluate(args: argparse.Namespace) -> None:
     print(json.dumps(scores, indent=2) if args.json else "\n".join(lines))
 
 
+def probe(args: argparse.Namespace) -> None:
+    from mtclib.evaluation.pictures import write_shots
+    from mtclib.text import aligned
+
+    out = args.out and check_output(args.out)
+    if out and out.suffix.lower() != ".png":
+        raise ValueError(f"Cannot write {args.out}: name a file that ends in .png.")
+    model, shots = _load(args), sorted(set(args.shots or [1, 2, 4, 8, 16] * bool(out)))
+    splits = _clips(args, model)
+    scores = mtclib.probe(model, splits if splits[1:] else splits[0], shots=shots, seed=args.seed)
+    rows, few = dict[str, Any](), dict[str, Any]()
+    for key, value in scores.items():
+        label, name, count = re.findall(r"(?s)(.*?)/([a-z ]+)(?:/(\d+))?$", key)[0]
+        rows.setdefault(f"{label}, {count}-shot" if count else label, {})[name] = f"{value:.2f}"
+        if count:
+            few.setdefault(label, {}).setdefault(name, {})[int(count)] = value
+    print(json.dumps(scores, indent=2) if args.json else aligned(rows))
+    if out and not few:
+        raise ValueError(f"No label has {shots[0]} clips of each class, so there are no curves.")
+    if out:
+        for label, inputs in few.items():
+            inputs["chance"] = dict.fromkeys(inputs["pixels"], scores[f"{label}/chance"])
+        write_shots(out, few)
+
+
 def compare(args: argparse.Namespace) -> None:
     data = _data(args.data)
     found = mtclib.compare(
@@ -153,7 +179,7 @@ def reproduce(args: argparse.Namespace) -> None:
     from mtclib.book.experiments.plan import Request
     from mtclib.book.experiments.reproduce import reproduce
 
-    keys = ("preset", "data", "folds", "steps", "features", "shipped")
+    keys = ("preset", "data", "folds", "steps", "pairs", "features", "shipped")
     options = {key: getattr(args, key) for key in keys}
     request = Request(args.table, models=args.model, settings=dict(args.set), **options)
     reproduce(request, args.out, args.device, args.jobs, args.dry_run)

@@ -47,14 +47,15 @@ def parser() -> argparse.ArgumentParser:
     reenact = command("reenact", commands.reenact, "Give a source's content a driver's motion.")
     encode = command("encode", commands.encode, "Export the codes of every chunk.")
     evaluate = command("evaluate", commands.evaluate, "Score a model's swaps on held-out clips.")
+    probe = command("probe", commands.probe, "Test what each code says about each label.")
     compare = command("compare", commands.compare, "Score several models on the same swaps.")
     export = command("export", commands.export, "Write a model as one file, to hand on.")
     reproduce = command("reproduce", commands.reproduce, "Run a table of the book, and print it.")
 
     train.add_argument("model", metavar="MODEL", help="a model's name, or module:Name")
-    for sub in (reenact, encode, evaluate, export):
+    for sub in (reenact, encode, evaluate, probe, export):
         sub.add_argument("model", metavar="MODEL", help=MODEL)
-    for sub in (reenact, encode, evaluate):
+    for sub in (reenact, encode, evaluate, probe):
         sub.add_argument(
             "--cls", metavar="module:Name", help="the model's class, if it is your own"
         )
@@ -64,9 +65,9 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--best", action="store_true", help="take a run's best step by validation, not its last"
         )
-    for sub in (train, encode, evaluate):
+    for sub in (train, encode, evaluate, probe):
         sub.add_argument("data", metavar="DATA", help=DATA)
-    for sub in (inspect, train, encode, evaluate, compare, reproduce):
+    for sub in (inspect, train, encode, evaluate, probe, compare, reproduce):
         sub.add_argument(
             "--set",
             type=_setting,
@@ -75,9 +76,9 @@ def parser() -> argparse.ArgumentParser:
             metavar="KEY=VALUE",
             help="change a setting; data.KEY reaches the data set; may be repeated",
         )
-    for sub in (train, evaluate, compare):
+    for sub in (train, evaluate, probe, compare):
         sub.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
-    for sub in (check, train, reenact, encode, evaluate, compare, reproduce):
+    for sub in (check, train, reenact, encode, evaluate, probe, compare, reproduce):
         sub.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu or cuda"
         )
@@ -104,11 +105,16 @@ def parser() -> argparse.ArgumentParser:
     )
     reenact.add_argument("--size", type=int, metavar="N", help="the output's longer side in pixels")
     encode.add_argument("-o", "--out", required=True, help="an .npz file")
-    encode.add_argument("--split", choices=SPLITS, help="default: all three")
+    for sub in (encode, probe):
+        sub.add_argument("--split", choices=SPLITS, help="default: all three")
+    text = "also probe with only N labelled clips of each class; may be repeated"
+    probe.add_argument("--shots", type=int, action="append", default=[], metavar="N", help=text)
+    text = "draw the accuracy against the shots, which default to 1, 2, 4, 8 and 16"
+    probe.add_argument("-o", "--out", metavar="CURVES.png", help=text)
     for sub in (evaluate, compare):
         sub.add_argument("--split", choices=SPLITS, default="test", help="default: test")
         sub.add_argument("--pairs", type=int, default=500, metavar="N", help="swaps; default: 500")
-    for sub in (inspect, evaluate, compare):
+    for sub in (inspect, evaluate, probe, compare):
         sub.add_argument("--json", action="store_true", help="print JSON")
     inspect.add_argument("path", metavar="PATH", help="also a data set's or a shipped model's name")
     inspect.add_argument(
@@ -138,6 +144,7 @@ def parser() -> argparse.ArgumentParser:
     add("--data", action="append", default=[], metavar="NAME", help="only this; may be repeated")
     add("--folds", type=int, default=1, metavar="N", help="from 1 (default) to 5")
     add("--steps", type=int, metavar="N", help="steps of every run, in place of the budget")
+    add("--pairs", type=int, metavar="N", help="swaps to score, in place of the table's")
     add("--features", default="judge", metavar="F", help="judge, inception-v3, dinov2, or a file")
     add("--model", action="append", default=[], metavar="module:Name", help="add a row for it")
     return root

@@ -22,6 +22,7 @@ from mtclib.evaluation.comparison import Comparison
 from mtclib.evaluation.evaluate import evaluate
 from mtclib.evaluation.history import clips_for
 from mtclib.evaluation.pictures import write_curves, write_sheet
+from mtclib.evaluation.probing import headline
 from mtclib.evaluation.validation import swap_inputs, validator
 from mtclib.files import atomic, check_output, located
 from mtclib.inference.devices import pick_device
@@ -71,9 +72,11 @@ def compare(
 ) -> Comparison:
     """Score models on the same swaps, group those that differ only in their seed, and pick one.
 
-    Each gets the scores of :func:`evaluate`, and a ``resemblance`` where there is no true swap. Its
-    ``validation`` is its swap skill or resemblance on the validation clips, and alone decides the
-    pick. A warning names every model that trained on the scored clips, or on the validation clips.
+    Each gets the scores of :func:`evaluate`, and a ``resemblance`` where there is no true swap.
+    ``probe/motion_from_content`` is the mean accuracy of :func:`probe` on the motion's labels from
+    the content code, and so on. A model's ``validation`` is its swap skill or resemblance on the
+    validation clips, and alone decides the pick. A warning names every model that trained on the
+    scored clips, or on the validation clips.
 
     Args:
         models: Models, or anything that :func:`load` takes. A mapping also names them.
@@ -113,6 +116,7 @@ def compare(
             row = evaluate(model, scored, pairs=pairs, seed=seed)
             if "swap_skill" not in row and len(scored) > 1:
                 row = {k: v for k, v in resemble(model).items() if k != "score"} | row
+            row |= headline(model, scored, seed)
             scores[name] = ({"validation": validate(model)["score"]} if val else {}) | row
             if entry.file:
                 model.cpu()

@@ -1,7 +1,9 @@
-"""The pictures that ``inspect`` and ``compare`` write: sheets of frames, and learning curves."""
+"""The pictures that ``inspect``, ``compare`` and ``probe`` write: sheets of frames, and curves."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -46,37 +48,69 @@ def write_sheet(path: Path, rows: Sequence[Sequence[tuple[str, Tensor]]]) -> Non
         sheet.save(draft, "png")
 
 
-def curve(table: Path, column: str) -> np.ndarray:
-    """The steps and the values of one column of a run's table, ``(2, N)``. Empty if it has none."""
+def curves(table: Path) -> dict[str, np.ndarray]:
+    """The steps and the values ``(2, N)`` of each score or loss term in a run's table, if any."""
+    found = defaultdict[str, list[Any]](list)
     try:
-        rows = read_rows(table) if table.exists() else []
-        return np.array([[row[key] for row in rows] for key in ("step", column)], float)
+        for row in read_rows(table) if table.exists() else ():
+            for name, value in row.items():
+                if value and name not in ("step", "stage", "seconds", "split"):
+                    found[name].append((float(row["step"]), float(value)))
     except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{table} needs a number in every row of step and {column}.") from error
+        raise ValueError(f"{table} needs a number in every row of step and its scores.") from error
+    return {name: np.array(points).T for name, points in found.items()}
 
 
-def write_curves(path: Path, groups: Mapping[str, Sequence[Path]]) -> None:
-    """Draw the validation score and the loss of run folders, with a colour for each group."""
+def _plain(text: str) -> str:
+    return text.encode(errors="replace").decode().replace("$", r"\$")
+
+
+def _write_plots(path: Path, plots: Mapping[str, Mapping[str, list[np.ndarray]]], x: str) -> None:
+    """A panel for each of the ``plots``, in which the curves ``(2, N)`` of a group look alike."""
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
-    figure, keys = Figure((5.5, 3.2), layout="constrained"), []
-    scores, losses = figure.subplots(1, 2)
-    for i, runs in enumerate(groups.values()):
-        colour, dashes = COLOURS[i % len(COLOURS)], ("-", "--", ":")[i // len(COLOURS) % 3]
-        keys.append(Line2D([], [], color=colour, ls=dashes))
-        for run in runs:
-            scores.plot(*curve(run / "validation.csv", "score"), ".", c=colour, ls=dashes, lw=1)
-            log = curve(run / "log.csv", "loss")
-            parts = np.array_split(log, POINTS, axis=1)
-            means = [part.mean(1) for part in parts if part.size]
-            losses.plot(*np.reshape(means, (-1, 2)).T, c=colour, ls=dashes, lw=1)
-    if losses.dataLim.ymax > 10 * losses.dataLim.ymin > 0:
-        losses.set_yscale("log")
-    for ax, label in ((scores, "validation score"), (losses, "training loss")):
-        ax.set(xlabel="step", ylabel=label)
+    groups = dict.fromkeys(group for panel in plots.values() for group in panel)
+    styles: dict[str, Any] = {
+        group: {"c": COLOURS[i % len(COLOURS)], "ls": ("-", "--", ":")[i // len(COLOURS) % 3]}
+        for i, group in enumerate(groups)
+    }
+    rows = -(-len(plots) // 2)
+    figure = Figure((5.5, 1 + 1.8 * rows), layout="constrained")
+    for i, (title, panel) in enumerate(plots.items(), 1):
+        ax = figure.add_subplot(rows, min(len(plots), 2), i, xlabel=x, ylabel=_plain(title))
+        for group, lines in panel.items():
+            for line in lines:
+                ax.plot(*line, marker="." * (line.shape[1] < 30), lw=1, **styles[group])
+        if x == "step" and ax.dataLim.ymax > 10 * ax.dataLim.ymin > 0:
+            ax.set_yscale("log")
         ax.spines[["top", "right"]].set_visible(False)
-    names = [name.encode(errors="replace").decode().replace("$", r"\$") for name in groups]
-    figure.legend(keys, names, loc="outside upper center", ncols=2, frameon=False)
+    keys = [Line2D([], [], **style) for style in styles.values()]
+    figure.legend(
+        keys, list(map(_plain, groups)), loc="outside upper center", ncols=2, frameon=False
+    )
     with atomic(path) as draft:
         figure.savefig(draft, format="png", dpi=130)
+
+
+def write_curves(path: Path, groups: Mapping[str, Sequence[Path]]) -> None:
+    """Draw the validation score and each loss term of run folders, with a colour for each group."""
+    plots: dict[str, dict[str, list[np.ndarray]]] = {"validation score": {g: [] for g in groups}}
+    for group, run in ((group, run) for group, runs in groups.items() for run in runs):
+        if (score := curves(run / "validation.csv").get("score")) is not None:
+            plots["validation score"][group].append(score)
+        for term, log in curves(run / "log.csv").items():
+            means = [part.mean(1) for part in np.array_split(log, POINTS, axis=1) if part.size]
+            plots.setdefault(term, {}).setdefault(group, []).append(np.array(means).T)
+    _write_plots(path, plots, "step")
+
+
+def write_shots(path: Path, table: Mapping[str, Mapping[str, Mapping[int, float]]]) -> None:
+    """Draw ``table[label][input][shots]``, the accuracies of probes that saw few labels."""
+    plots = {
+        f"accuracy, {label}": {
+            name: [np.array(sorted(row.items())).T] for name, row in rows.items()
+        }
+        for label, rows in table.items()
+    }
+    _write_plots(path, plots, "labelled clips of each class")

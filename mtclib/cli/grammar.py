@@ -139,7 +139,7 @@ def parser() -> argparse.ArgumentParser:
     add("table", metavar="TABLE", help="mtclib list names them")
     add("-o", "--out", default="runs", help="where runs and records go; default: runs")
     add("--shipped", action="store_true", help="take the book's records, and train only the rest")
-    add("--dry-run", action="store_true", help="only list the runs and the data that they need")
+    add("--dry-run", action="store_true", help="only list the runs, their data and their hours")
     add("--jobs", type=int, default=1, metavar="N", help="runs at once; default: 1")
     add("--data", action="append", default=[], metavar="NAME", help="only this; may be repeated")
     add("--folds", type=int, default=1, metavar="N", help="from 1 (default) to 5")

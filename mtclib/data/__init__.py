@@ -9,7 +9,7 @@ from typing import Any
 
 from mtclib.checks import check_choice
 from mtclib.data.clips import Clips
-from mtclib.data.corpora import MHAD, MUG, CKPlus, Grid, GridUnseen, TaiChi
+from mtclib.data.corpora import MHAD, MUG, CKPlus, CremaD, Grid, GridUnseen, TaiChi
 from mtclib.data.download import DRAWN
 from mtclib.data.dsprites import CausalDSprites, SimpleDSprites
 from mtclib.data.expressions import Expressions
@@ -42,6 +42,7 @@ DATASETS: dict[str, Callable[..., Clips]] = {
     "talkers": Talkers,
     "ckplus": CKPlus,
     "mug": MUG,
+    "crema-d": CremaD,
     "mhad": MHAD,
     "taichi": TaiChi,
     "3dshapes": Shapes3D,

@@ -90,6 +90,28 @@ class MUG(Corpus):
         return {file: row for file, row in takes.items() if file not in twice}
 
 
+class CremaD(Corpus):
+    """CREMA-D (Cao et al., 2014): 91 filmed actors, who say twelve sentences in six emotions."""
+
+    name, fps, crop, default_test_share = "crema-d", 15.0, "face", 0.2
+    BROKEN = ("1076_MTI_NEU_XX", "1076_MTI_SAD_XX", "1064_TIE_SAD_XX", "1064_IEO_DIS_MD")
+
+    def find(self) -> Labels:
+        names = {name[:3].upper(): name for name in (*EXPRESSIONS[:5], "neutral")}
+        pattern = rf"(?P<identity>\d{{4}})_[A-Z]{{3}}_(?P<expression>{'|'.join(names)})_\w+\.flv"
+        takes = self.match(pattern, "VideoFlash/1001_DFA_ANG_XX.flv")
+        broken = {file for file in takes if Path(file).stem in self.BROKEN}
+        self.leave_out(broken, "broken, by its authors' list")
+        takes = {file: row for file, row in takes.items() if file not in broken}
+        small = (self.root / file for file in takes if (self.root / file).stat().st_size < 1000)
+        if pointers := [path for path in small if path.read_bytes().startswith(b"version https")]:
+            raise ValueError(
+                f"{len(pointers)} files, such as {pointers[0]}, are Git LFS pointers and not "
+                "videos. Install Git LFS, and run `git lfs pull` in the clone."
+            )
+        return {file: row | {"expression": names[row["expression"]]} for file, row in takes.items()}
+
+
 class MHAD(Corpus):
     """The colour videos of UTD-MHAD (Chen et al., 2015): 8 people in 27 actions."""
 

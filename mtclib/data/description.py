@@ -122,7 +122,8 @@ def reopen(
     name = which(name, options)
     own, splits = {"size": look["size"]}, [split] if split else SPLITS
     if history.get("data.name") == name:  # the test clips of another fold were trained on
-        own |= {key: history[f"data.{key}"] for key in FOLD_OPTIONS if f"data.{key}" in history}
+        keys = (*FOLD_OPTIONS, "people")
+        own |= {key: history[f"data.{key}"] for key in keys if f"data.{key}" in history}
     if not _names_files(name):
         return [dataset(name, part, **own | dict(options)) for part in splits]
 

@@ -124,8 +124,7 @@ PRESETS: Presets = {
         "s-dsprites": {"batch": 64},
         "c-dsprites": {"batch": 64},
         "mpi3d": {"batch": 64},
-        "mug": {"window": 15},
-        "mhad": {"window": 15},
+        **{data: {"window": 15} for data in ("mug", "crema-d", "mhad")},
     },
 }
 

@@ -1,6 +1,9 @@
-"""A training step outside any run, and its memory. For ``mtclib check`` and the benchmarks."""
+"""A training step outside any run, its time and its memory. For ``check`` and ``reproduce``."""
 
+import math
 import weakref
+from statistics import fmean, median
+from time import perf_counter
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,8 +14,12 @@ from torch.utils._pytree import tree_leaves
 
 from mtclib.data.puppets import Puppets
 from mtclib.models.base import Model, Stage
-from mtclib.nn.optimiser import Optimisation
+from mtclib.nn.optimiser import Optimisation, Optimiser
+from mtclib.training.loop import backward
 from mtclib.training.recipe import build
+from mtclib.training.speed import accelerated
+
+PATIENCE = 1.0  # seconds. A stage is timed for about so long, after its first step.
 
 Changes = dict[str, Any] | None
 
@@ -31,6 +38,61 @@ def puppet_batch(model: Model, stage: Stage, count: int) -> Tensor:
     videos = [clips[i].video.to(model.device) for i in range(count)]
     with torch.no_grad():
         return torch.stack([stage.prepare(video) if stage.prepare else video for video in videos])
+
+
+def _time(model: Model, stage: Stage, settings: Optimisation, whole: bool) -> tuple[float, int]:
+    """The seconds of a step, and the batch from which they were scaled up, unless it is ``whole``.
+
+    A batch that is not whole starts small, and doubles while a pass is quick.
+    """
+    optimiser = Optimiser(stage.parameters, settings)
+    count = settings.batch if whole else min(max(model.least_batch, 2), settings.batch)
+    few = puppet_batch(model, stage, max(model.least_batch, min(count, 4)))
+
+    def step(batch: Tensor) -> tuple[float, float]:
+        """The seconds of the pass, which grow with the batch, and of the update, which do not."""
+        began = perf_counter()
+        model.zero_grad()
+        loss = backward(stage, batch, 0.0, settings.parts(len(batch)))["loss"]
+        passed = perf_counter()
+        optimiser.step(0.01)
+        stage.parameters[0].flatten()[0].item()  # wait for the device again
+        if not math.isfinite(loss):
+            raise FloatingPointError(f"In stage {stage.name}, the loss is not finite.")
+        return passed - began, perf_counter() - passed
+
+    def windows() -> Tensor:
+        return few[torch.arange(count) % len(few)]
+
+    took = step(windows())  # the first step also chooses kernels, and makes the optimiser's state
+    if whole:  # choosing them tries out workspaces that training never needs again
+        torch.cuda.reset_peak_memory_stats(model.device)
+    while count < settings.batch and took[0] < PATIENCE / 4:
+        count = min(2 * count, settings.batch)
+        took = step(windows())
+    batch, times = windows(), [took]
+    if whole:
+        times = [step(batch) for _ in range(2)]
+        while sum(map(sum, times)) < PATIENCE:
+            times.append(step(batch))
+    elif took[0] < 3 * PATIENCE:  # beside a longer pass, a first step's extra work is small
+        times.append(step(batch))
+    typical: Any = median if whole else min  # of a CPU's two steps, the first may have been cold
+    passing, updating = (typical(column) for column in zip(*times, strict=True))
+    return passing * settings.batch / count + updating, count
+
+
+def step_cost(model: Model, settings: Optimisation, whole: bool) -> tuple[float, int, int]:
+    """A step's mean seconds, the least batch timed, and a GPU's peak bytes if ``whole``."""
+    stages = [stage for stage in model.train().stages() if stage.share]
+    timings, peak = [], 0
+    for stage in stages:
+        with accelerated(stage.networks, model.device, settings.mixed_precision, compiled=False):
+            timings.append(_time(model, stage, settings, whole))
+        peak = max(peak, torch.cuda.max_memory_allocated(model.device) if whole else 0)
+        model.zero_grad()
+    seconds, batches = zip(*timings, strict=True)
+    return fmean(seconds, [stage.share for stage in stages]), min(batches), peak
 
 
 class Meter(TorchDispatchMode):

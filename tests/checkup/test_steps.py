@@ -10,7 +10,7 @@ from mtclib.checkup import cost, trials
 from mtclib.checkup.trials import CPU, Skipped, Trial, Wrong
 from mtclib.models import MODELS
 from mtclib.nn.optimiser import Optimiser
-from mtclib.training import speed, watch
+from mtclib.training import measuring, speed, watch
 from mtclib.training.measuring import untrained
 from tests.checkup import models
 from tests.training.helpers import OneDevice
@@ -106,14 +106,14 @@ def test_a_traced_run_goes_through_torchs_compiler_and_says_that_it_is_cut_down(
 @pytest.fixture
 def clock(monkeypatch):
     """A pass takes a tenth of a second for each window, and an update a hundredth."""
-    now, backward = [0.0], cost.backward
+    now, backward = [0.0], measuring.backward
 
     def passing(stage, batch, *more):
         now[0] += len(batch) / 10
         return backward(stage, batch, *more)
 
-    monkeypatch.setattr(cost, "perf_counter", lambda: now[0])
-    monkeypatch.setattr(cost, "backward", passing)
+    monkeypatch.setattr(measuring, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(measuring, "backward", passing)
     monkeypatch.setattr(Optimiser, "step", lambda *_: now.append(now.pop() + 0.01))
     monkeypatch.setattr(
         models.Tiny, "presets", {"paper": {"default": {"batch": 10, "steps": 3600}}}

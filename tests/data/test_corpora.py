@@ -96,6 +96,26 @@ def test_mug(tmp_path):
     assert clips[0].video.shape == (17, 3, 64, 64) and clips.crop == "face"
 
 
+def test_crema_d(tmp_path):
+    folder = tmp_path / "VideoFlash"
+    folder.mkdir()
+    for name in ("1001_DFA_ANG_XX", "1002_IEO_NEU_XX", "1002_IEO_SAD_HI", "1076_MTI_SAD_XX"):
+        with av.open(str(folder / f"{name}.flv"), "w") as file:
+            stream = file.add_stream("flv", 30, width=80, height=60)
+            for _ in range(20):
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((60, 80, 3), np.uint8))))
+            file.mux(stream.encode())
+    for root in (tmp_path, folder):
+        clips = everything("crema-d", root)
+        labels = [tuple(row.values()) for row in clips.labels.values()]
+        assert labels == [("1001", "anger"), ("1002", "neutral"), ("1002", "sadness")]
+        assert (*clips.content_factors, *clips.motion_factors) == ("identity", "expression")
+        assert clips[0].video.shape == (10, 3, 64, 64) and clips.crop == "face"
+    (folder / "1003_DFA_FEA_XX.flv").write_text("version https://git-lfs")
+    with pytest.raises(ValueError, match="git lfs pull"):
+        everything("crema-d", tmp_path)
+
+
 def test_a_mug_take_counts_once_whether_it_has_frames_an_avi_or_both(tmp_path):
     folder = tmp_path / "subjects3/001/anger"
     for take in ("take000", "take001"):

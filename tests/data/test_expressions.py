@@ -9,6 +9,7 @@ import mtclib
 from mtclib.data.clips import SPLITS
 from mtclib.data.expression_art import LEVEL, SPAN, upright, warp, warp_field
 from mtclib.data.expressions import BLENDS, NAMES, london_photograph
+from mtclib.evaluation.history import clips_for
 
 
 def pairs(clips):
@@ -101,6 +102,9 @@ def test_the_london_photographs_are_animated_like_the_blends():
     clips = mtclib.dataset("expressions", "test", people="london", size=32)
     assert len(clips) == len(clips.content_factors["person"]) == 102
     assert clips[101].video.shape == (20, 3, 32, 32) and clips[101].video.std(0).max() > 0.05
+    model = mtclib.MTCVAE(size=32, filters=1)
+    model.history = {f"data.{key}": value for key, value in clips.describe().items()}
+    assert clips_for(model, "expressions", "test")[0].people == "london"
     assert clips.judge_name() != mtclib.dataset("expressions").judge_name()
 
 

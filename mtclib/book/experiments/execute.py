@@ -54,10 +54,16 @@ UNNAMED = [("filters", 32), ("filters", 64), ("warm_up", 0.0), ("own_codes", Fal
 
 
 def folder_of(name: str, e: Experiment, runs: Path) -> Path:
-    """Each recipe has its own folder, so a changed one never meets an older run."""
+    """Each recipe has its own folder, so a changed one never meets an older run.
+
+    The pairs and the features change only the scores, so they share the weights of one folder.
+    """
     own = [item for item in recipe(e).items() if item not in UNNAMED or item[0] in e.settings]
     trained = [sorted(own), *(versions(e)[key] for key in ("model", "data"))]
-    return runs / f"{name}-{digest(trained)[:6]}"
+    folder = runs / f"{name}-{digest(trained)[:6]}"
+    for tag in () if folder.exists() else (Path(e.features).stem, f"{e.pairs}pairs"):
+        folder = folder.with_name(folder.name.replace(f"-{tag}-", "-"))
+    return folder
 
 
 def scored_clips(e: Experiment) -> Clips:

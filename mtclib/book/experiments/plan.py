@@ -33,8 +33,17 @@ PROTOCOLS = {
     "camera": Protocol(5, None, 100),  # and those of sharpness
 }
 GENERATED = ("lpc", "moving-mnist", "dsprites", "3dshapes")
-FILMED = ("ckplus", "mug")
-TIMED = (*GENERATED[:3], "puppets", "sprites", "s-dsprites", "c-dsprites", "weizmann")
+FILMED = ("ckplus", "mug", "crema-d")
+TIMED = (
+    *GENERATED[:3],
+    "puppets",
+    "sprites",
+    "s-dsprites",
+    "c-dsprites",
+    "weizmann",
+    "expressions",
+)
+PAPER_PAIRS = 10_000  # the swaps behind each figure of MTC-VAE's paper
 SHORT_CLIPS = 2000  # a short run would spend its time drawing more
 
 
@@ -51,6 +60,7 @@ class Request:
     steps: int | None = None
     features: str = "judge"
     shipped: bool = False
+    pairs: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("table", self.table, TABLES)
@@ -60,8 +70,9 @@ class Request:
         check_count("folds", self.folds)
         if self.folds > FOLDS:
             raise ValueError(f"There are {FOLDS} folds, not {self.folds}.")
-        if self.steps is not None:
-            check_count("steps", self.steps)
+        for what, count in (("steps", self.steps), ("pairs", self.pairs)):
+            if count is not None:
+                check_count(what, count)
         if not self.models and (own := sorted(self.settings.keys() - TRAINING_KEYS)):
             raise ValueError(
                 f"--set {own[0]} changes your own model, so it needs --model. For every row, "
@@ -87,7 +98,7 @@ def _data_settings(
     if table.protocol == "codes" and data in FILMED:
         by = {"soft": "file", "appearance": "identity", "motion": "expression"}[scenario]
         options = {"fold": fold, "split_by": by}
-    elif table.protocol == "codes" and (data in GENERATED or scenario != "soft"):
+    elif table.protocol == "codes" and (data in (*GENERATED, "expressions") or scenario != "soft"):
         options = {"fold": fold, "scenario": scenario}
     elif table.protocol == "samples" and data == "sprites":
         options = {"labelling": "flow"}
@@ -131,7 +142,8 @@ def _first_run(
         tags.append(protocol)
     elif small:  # at its preset's length, it is the run that ships
         steps, tags = (None, tags) if steps == usual["steps"] else (steps, [*tags, "timed"])
-    run = Experiment(data, settings, request.steps or steps, 0, row.pairs or pairs, row.model)
+    pairs = (row.pairs or pairs) if small else PAPER_PAIRS
+    run = Experiment(data, settings, request.steps or steps, 0, pairs, row.model)
     features = request.features if protocol == "codes" else "judge"
     return tags, replace(run, preset=request.preset, protocol=protocol, features=features)
 
@@ -183,10 +195,11 @@ def plan(request: Request, records: Path | None = None) -> list[Line]:
     lines = []
     for data in table.data_sets(request.preset, request.data):
         for scenario, (label, row) in product(table.scenarios, rows.items()):
-            runs = {
-                _spelt(name, telling): replace(e, settings=e.settings | shared)
-                for name, e in _runs(request, row, data, scenario, records)
-            }
+            runs = {}
+            for name, e in _runs(request, row, data, scenario, records):
+                pairs = request.pairs or e.pairs
+                name = _spelt(name, telling) + f"-{pairs}pairs" * (pairs != e.pairs)
+                runs[name] = replace(e, settings=e.settings | shared, pairs=pairs)
             if runs:
                 lines.append(Line(data, scenario, label, runs))
     if not lines:

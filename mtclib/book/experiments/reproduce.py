@@ -10,7 +10,7 @@ from warnings import catch_warnings, filterwarnings
 
 import torch
 
-from mtclib.book.experiments.catalogue import Experiment
+from mtclib.book.experiments.catalogue import Experiment, model_class
 from mtclib.book.experiments.execute import folder_of, run, scored_clips
 from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.experiments.recording import read_record, recipe, staleness
@@ -22,7 +22,10 @@ from mtclib.checks import check_count
 from mtclib.data.download import needs
 from mtclib.files import located
 from mtclib.inference.devices import pick_device
-from mtclib.text import aligned
+from mtclib.inference.saving import read_tensors
+from mtclib.text import aligned, bar
+from mtclib.training.measuring import step_cost, untrained
+from mtclib.training.recipe import SPEED_KEYS
 from mtclib.training.run_folder import CHECKPOINT
 
 
@@ -33,6 +36,23 @@ def _state(name: str, e: Experiment, out: Path, shipped: bool) -> str:
         fresh = "done" if path.is_relative_to(out / "records") else "shipped"
         return f"stale ({'; '.join(changes)})" if changes else fresh
     return "started" if (folder_of(name, e, out) / CHECKPOINT).exists() else "new"
+
+
+def _hours(runs: dict[str, Experiment], out: Path, device: torch.device) -> float:
+    """How long the steps that these runs still lack would take, from a few of each kind."""
+    paces, total = dict[str, float](), 0.0
+    for name, e in bar(runs.items(), "Timing"):
+        settings, checkpoint = recipe(e), folder_of(name, e, out) / CHECKPOINT
+        done = read_tensors(checkpoint)[1]["step"] if checkpoint.exists() else 0
+        left = settings.pop("steps") - done
+        settings |= {key: value for key, value in e.settings.items() if key in SPEED_KEYS}
+        settings = {k: v for k, v in settings.items() if k != "seed" and not k.startswith("data.")}
+        if left and (kind := str((e.model, settings))) not in paces:
+            cls = model_class(e.model)
+            model, optimisation, _ = untrained(cls, e.preset, settings["size"], e.data, settings)
+            paces[kind] = step_cost(model.to(device), optimisation, device.type == "cuda")[0]
+        total += left and left * paces[kind]
+    return total / 3600
 
 
 def _work(out: Path, device: str, threads: int, job: tuple[str, Experiment]) -> str | None:
@@ -70,19 +90,23 @@ def reproduce(
     A data set that needs the reader's own copy is passed over without it, unless it was asked for.
     """
     check_count("jobs", jobs)
-    pick_device(device)
+    where = pick_device(device)
     out = located(out)
     lines = plan(request, None if dry_run and not out.exists() else out / "records")
     runs = {name: e for line in lines for name, e in line.runs.items()}
     data = {e.data: needs(e.data) for e in runs.values()}
     states = {name: _state(name, e, out, request.shipped) for name, e in runs.items()}
-    print(f"{TABLES[request.table].title}, at the {request.preset} preset\n")
-    print(aligned({n: {"steps": recipe(e)["steps"], "state": states[n]} for n, e in runs.items()}))
+    table = TABLES[request.table]
+    print(f"{table.title}, at the {request.preset} preset\nScores: {', '.join(table.columns)}\n")
+    sizes = {n: {"steps": recipe(e)["steps"], "swaps": e.pairs} for n, e in runs.items()}
+    print(aligned({name: row | {"state": states[name]} for name, row in sizes.items()}))
     print("\n" + "\n".join(f"{name}: {text}" for name, (_, text) in data.items()), flush=True)
+    todo = {n: e for n, e in runs.items() if states[n] not in ("done", "shipped")}
     if dry_run:
+        hours = _hours(todo, out, where)
+        print(f"\nThe missing steps take about {hours:,.1f} hours on {where}, one run at a time.")
         return
 
-    todo = {n: e for n, e in runs.items() if states[n] not in ("done", "shipped")}
     missing = sorted({e.data for e in todo.values() if not data[e.data][0]})
     if missing and (request.data or len(missing) == len(data)):
         raise FileNotFoundError(f"{missing[0]} needs {data[missing[0]][1]}.")

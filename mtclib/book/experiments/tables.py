@@ -129,6 +129,27 @@ _PRICED = {
 }
 
 
+_FACES = {"expressions": 3}
+_ON_FACES = _rows(*TITLES, seeds=_FACES)
+_ON_FACES["marionette"] = Row("marionette", "marionette", seeds=_FACES)
+_UNUSUAL: dict[str, dict[str, Any]] = {
+    "new people": {"data.scenario": "appearance"},
+    "a new expression": {"data.scenario": "motion"},
+    "photographs": {"data.people": "london"},
+}
+
+
+def _variant(title: str, name: str, settings: dict[str, Any], **options: Any) -> Row:
+    """A row of ``_ON_FACES`` with some settings changed, and as many steps."""
+    usual = _ON_FACES[title]
+    return Row(f"{usual.name}-{name}", usual.model, settings, like=usual, **options)
+
+
+def _faces(title: str, rows: dict[str, Row]) -> Table:
+    columns = (*_SWAPS, "neutral/*", "apex/*")
+    return Table(title, "swaps", rows, columns, ("expressions",), ("expressions",))
+
+
 def _warp(*recorded: str) -> Row:
     return Row(recorded[0], "warp", recorded=recorded, fixed=True)
 
@@ -164,6 +185,31 @@ TABLES = {
     "zoo": _named("Models of every quality", ZOO),
     "leaderboard": Table(
         "All seven models", "swaps", _rows(*TITLES, seeds=_BOTH), _SWAPS, _BOARD, _BOARD
+    ),
+    "faces": _faces("Every model on faces, at equal time", _ON_FACES),
+    "faces-terms": _faces(
+        "The BRL and the shuffle on faces",
+        {
+            "with the BRL": _ON_FACES["MTC-VAE"],
+            "without": _variant("MTC-VAE", "no-brl", {"blind_weight": 0.0}, seeds=_FACES),
+            "shuffled codes": _ON_FACES["flow"],
+            "the product's code": _variant("flow", "product", {"shuffle": False}, seeds=_FACES),
+            "own codes": _variant(
+                "flow", "own", {"shuffle": False, "own_codes": True}, seeds=_FACES
+            ),
+        },
+    ),
+    "faces-changes": _faces(
+        "Both papers' models on faces, each with one change",
+        {
+            "MTC-VAE, c = 1": _variant("MTC-VAE", "c1", {"chunk": 1}),
+            "MTC-VAE, O = 1": _variant("MTC-VAE", "o1", {"order": 1}),
+            **{
+                f"{title}, {label}": _variant(title, label.split()[-1], settings)
+                for title in ("MTC-VAE", "flow")
+                for label, settings in _UNUSUAL.items()
+            },
+        },
     ),
     "tuning": _tuning("puppets", TRIALS),
     **{f"tuning-{data}": _tuning(data, trials) for data, trials in ELSEWHERE.items()},

@@ -41,10 +41,27 @@ def reproduce(capsys, *args, status=0):
     return "".join(capsys.readouterr())
 
 
-def test_a_dry_run_lists_runs_and_data_and_writes_nothing(capsys, tmp_path):
+def test_a_dry_run_lists_runs_and_data_and_writes_nothing(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("mtclib.book.experiments.reproduce.step_cost", lambda *_: [0.36])
     text = reproduce(capsys, "mtcvae-1", "--dry-run", "--preset", "paper", "--folds", "2")
     assert "mtcvae-frames-lpc-codes-paper-fold1" in text and "$MTCLIB_DATA/ckplus" in text
+    assert "Scores: two/*" in text and text.count(" 10000 ") == 24  # 2 rows, 6 sets and 2 folds
+    assert "about 120.0 hours on" in text  # each has 50,000 steps
     assert not list(tmp_path.iterdir())
+
+
+def test_other_pairs_or_features_score_the_kept_weights(capsys, monkeypatch, tmp_path):
+    args = "mtcvae-average", "--steps", "2"
+    assert reproduce(capsys, *args).count("from step 0 to 2") == 2
+    assert "about 0.0 hours" in reproduce(capsys, *args, "--pairs", "6", "--dry-run")
+    for module in ("experiments.reproduce", "scores.papers"):
+        other = ("other", lambda video: video.mean((2, 3)))
+        monkeypatch.setattr(f"mtclib.book.{module}.reader", lambda *_, other=other: other)
+    text = reproduce(capsys, *args, "--pairs", "6", "--features", "dinov2")
+    assert text.count("from step 2 to 2") == 2 and "frechet/other" in text
+    assert len([*tmp_path.glob("runs/*/checkpoint.safetensors")]) == 2
+    records = [json.loads(path.read_text()) for path in tmp_path.glob("runs/records/mtcvae*")]
+    assert sorted(content["scores"]["swaps"] for content in records) == [4, 4, 6, 6]
 
 
 def test_finished_runs_are_skipped_others_resumed_and_stale_ones_replaced(
@@ -125,6 +142,7 @@ def test_a_model_that_does_twice_the_work_gets_fewer_steps():
         (["table-9"], "Unknown table"),
         (["mtcvae-e1"], "$MTCLIB_DATA/taichi"),
         (["mtcvae-1", "--data", "mug"], "$MTCLIB_DATA/mug"),
+        (["mtcvae-1", "--pairs", "0"], "pairs must be"),
         (["mtcvae-1", "--folds", "6"], "5 folds"),
         (["mtcvae-1", "--set", "beta=2"], "needs --model"),
         (["mtcvae-1", "--model", "json:loads"], "not a subclass"),
@@ -158,13 +176,14 @@ def stand_in(root, name, puppets):
         path = {
             "ckplus": f"cohn-kanade-images/S00{who}/0{what}{take}",
             "mug": f"subjects3/00{who}/{('anger', 'fear')[what]}/take00{take}",
+            "crema-d": f"VideoFlash/100{who}_DFA_{('ANG', 'FEA')[what]}_X{take}.mp4",
             "mhad": f"RGB/a{what + 1}_s{who}_t{take + 1}_color.mp4",
             "taichi": f"{('train', 'test')[take]}/v{who}#00000{what}#000100.mp4",
         }[name]
         path = root / name / path
         mtclib.write_video(path, puppets[i].video[:20], fps=25)
-        if name == "mhad":
-            path.rename(path.with_suffix(".avi"))
+        if name in ("mhad", "crema-d"):
+            path.rename(path.with_suffix(".avi" if name == "mhad" else ".flv"))
         if name == "ckplus":
             label = root / name / "Emotion" / path.parent.name / path.name / "S_emotion.txt"
             label.parent.mkdir(parents=True)
@@ -176,6 +195,7 @@ def stand_in(root, name, puppets):
     [
         ("mtcvae-3", "ckplus", "probe/content"),
         ("mtcvae-1", "mug", "ssim/source"),
+        ("mtcvae-1", "crema-d", "ssim/source"),
         ("mtcvae-e1", "taichi", "frechet/judge"),
         ("mtcvae-2", "3dshapes", "all/factorvae"),
         ("flow-2", "mhad", "inception_score/action"),
@@ -191,7 +211,9 @@ def test_tables_run_from_the_users_copy(capsys, monkeypatch, tmp_path, puppets, 
     stand_in(tmp_path / "data", name, puppets)
     text = reproduce(capsys, table, "--data", name, "--steps", "2")
     (row,) = results(table, name, "runs/records", steps=2).values()
-    assert np.isfinite(row[score]).all() and ("as published" in text) == (name != "mhad")
+    assert np.isfinite(row[score]).all() and ("as published" in text) == (
+        name not in ("mhad", "crema-d")
+    )
 
 
 @pytest.mark.slow

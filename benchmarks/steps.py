@@ -16,7 +16,7 @@ import mtclib
 from benchmarks.timing import Result, now, seconds
 from mtclib.models.base import Model, Stage
 from mtclib.nn.optimiser import Optimisation, Optimiser
-from mtclib.nn.toomcook import Double, Halve
+from mtclib.nn.toomcook import DoublingConv3d, HalvingConv3d
 from mtclib.training.loop import backward
 from mtclib.training.measuring import puppet_batch, untrained
 from mtclib.training.speed import accelerated
@@ -54,23 +54,10 @@ def _loops(model: mtclib.MTCVAE, chunks: Tensor, flow: Tensor) -> dict[str, Tens
 def use_plain_layers(model: mtclib.MTCVAE) -> None:
     """Run the 3D networks on PyTorch's own layers alone, as the second release did."""
     for layer in model.modules():
-        if isinstance(layer, Halve | Double):
+        if isinstance(layer, HalvingConv3d | DoublingConv3d):
             layer.__class__ = type(layer).__bases__[0]
         elif isinstance(layer, nn.ReLU):
             layer.inplace = False
-    layers = model.decoder.get_submodule("layers")
-    first, rest = layers.get_submodule("0"), nn.Sequential(*list(layers.children())[1:])
-
-    def decode(z: Tensor, w: Tensor) -> Tensor:
-        z, w = (
-            z[:, :, None].expand(-1, -1, w.shape[1], -1),
-            w[:, None].expand(-1, z.shape[1], -1, -1),
-        )
-        seed = first(torch.cat([z, w], 3).flatten(0, 2)[..., None, None, None])
-        logits = rest(seed.contiguous(memory_format=torch.channels_last_3d))
-        return logits.transpose(1, 2).unflatten(0, z.shape[:3])
-
-    vars(model.decoder)["forward"] = decode
 
 
 def _stepper(model: Model, stage: Stage, settings: Optimisation) -> Callable[[], None]:

@@ -89,7 +89,7 @@ def compare(
         split: Which clips of a data set's name or a folder to score.
         options: Those of :func:`dataset`, for a name or a folder.
         classes: Your own classes, if a saved model is of one.
-        pairs: How many swaps.
+        pairs: How many swaps, and the most clips that are probed.
         seed: Decides the pairs.
         device: Where to run the saved models, one at a time. A ``Model`` stays where it is.
 
@@ -116,7 +116,7 @@ def compare(
             row = evaluate(model, scored, pairs=pairs, seed=seed)
             if "swap_skill" not in row and len(scored) > 1:
                 row = {k: v for k, v in resemble(model).items() if k != "score"} | row
-            row |= headline(model, scored, seed)
+            row |= headline(model, scored, pairs, seed)
             scores[name] = ({"validation": validate(model)["score"]} if val else {}) | row
             if entry.file:
                 model.cpu()

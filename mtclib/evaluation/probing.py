@@ -91,7 +91,7 @@ def probe(
 
     with seeded(seed):
         untrained = type(model)(**asdict(model.settings)).to(model.device)
-    examples = _examples({"": model, "untrained ": untrained}, splits, seed, pixels=True)
+    examples = _examples({"": model, "untrained ": untrained}, splits, CLIPS, seed, pixels=True)
     scores, missing = dict[str, float](), list[str]()
     for label in people + actions:
         found = _label_scores(examples, label, people if label in actions else [], shots, seed)
@@ -107,10 +107,11 @@ def probe(
     return scores
 
 
-def headline(model: Model, clips: Clips, seed: int) -> dict[str, float]:
-    """The mean accuracy of each half's labels from each code, where the clips allow a probe."""
+def headline(model: Model, clips: Clips, count: int, seed: int) -> dict[str, float]:
+    """The mean accuracy of each half's labels from each code, on up to ``count`` clips."""
     halves = {"content": list(clips.content_factors), "motion": list(clips.motion_factors)}
-    examples = _examples({"": model}, [clips], seed, False) if any(halves.values()) else []
+    count = min(count, CLIPS) if any(halves.values()) else 0
+    examples = _examples({"": model}, [clips], count, seed, pixels=False)
     found = defaultdict[str, list[float]](list)
     for half, labels in halves.items():
         for label in labels:
@@ -127,11 +128,11 @@ def _over_time(rows: Tensor) -> Tensor:
 
 
 def _examples(
-    models: Mapping[str, Model], splits: list[Clips], seed: int, pixels: bool
+    models: Mapping[str, Model], splits: list[Clips], count: int, seed: int, pixels: bool
 ) -> list[Example]:
     every = [(data, i) for data in (s.for_judging() for s in splits) for i in range(len(data))]
     examples = []
-    for index in bar(np.random.RandomState(seed).permutation(len(every))[:CLIPS], "Encoding"):
+    for index in bar(np.random.RandomState(seed).permutation(len(every))[:count], "Encoding"):
         data, i = every[index]
         clip, inputs = data.byte_clip(i), {}
         video = clip.video[:FRAMES] / 255

@@ -9,6 +9,7 @@ from mtclib.inference.saving import PRETRAINED
 # Data whose licence binds a model that learned from it.
 CREDITED = {"sprites": "LPC", "lpc": "LPC", "moving-mnist": "MNIST", "grid": "GRID"}
 CREDITED |= {"talkers": "GRID and a sample video of the Intel IoT DevKit"}
+CREDITED |= {"expressions": "the Face Research Lab London Set"}
 
 
 def card(header: dict[str, Any], weights: dict[str, Tensor]) -> dict[str, str]:

@@ -4,18 +4,17 @@ At 256 pixels each network has two more layers (Appendix D). The paper gives no 
 filter counts, only that the decoder has twice the encoders' filters; the rest is our choice.
 The encoders' last four hidden layers have 1, 2, 4 and 8 times ``first`` filters.
 
-``Halve`` is ``nn.Conv3d``, and ``Double`` is ``nn.ConvTranspose3d``, each with a kernel of
-(3, 4, 4), a stride of (1, 2, 2) and a padding of 1. They only train faster on a CPU.
+``HalvingConv3d`` is ``nn.Conv3d``, and ``DoublingConv3d`` is ``nn.ConvTranspose3d``, each with a
+kernel of (3, 4, 4), a stride of (1, 2, 2) and a padding of 1. They only train faster on a CPU.
 """
 
 from itertools import pairwise
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from mtclib.nn.gaussian import Gaussian
-from mtclib.nn.toomcook import Double, Halve
+from mtclib.nn.toomcook import DoublingConv3d, HalvingConv3d
 
 
 def _plan(size: int, first: int) -> tuple[list[int], int]:
@@ -37,7 +36,8 @@ class Encoder3d(nn.Module):
         filters, side = _plan(size, first)
         self.layers = nn.Sequential()
         for a, b in pairwise([channels, *filters]):
-            self.layers += nn.Sequential(Halve(a, b), nn.BatchNorm3d(b), nn.ReLU(inplace=True))
+            conv = HalvingConv3d(a, b)
+            self.layers += nn.Sequential(conv, nn.BatchNorm3d(b), nn.ReLU(inplace=True))
         self.layers.append(nn.Conv3d(filters[-1], 2 * units, (frames, side, side)))
 
     def forward(self, chunks: Tensor) -> Gaussian:
@@ -54,15 +54,14 @@ class Decoder3d(nn.Module):
         seed = nn.ConvTranspose3d(content + motion, filters[0], (frames, side, side), bias=False)
         self.layers, self.units = nn.Sequential(seed), (content, motion)
         for a, b in pairwise([*filters, 3]):
-            conv = Double(a, b, bias=b == 3)
+            conv = DoublingConv3d(a, b, bias=b == 3)
             self.layers += nn.Sequential(nn.BatchNorm3d(a), nn.ReLU(inplace=True), conv)
 
     def forward(self, z: Tensor, w: Tensor) -> Tensor:
         content, motion = self.units
         pad = nn.functional.pad
         pairs = pad(z, (0, motion))[:, :, None] + pad(w, (content, 0))[:, None]  # each [z_j, w_k]
-        seed = cast(Tensor, self.layers[0].weight)  # on one voxel, this layer is a matrix product
-        first = (pairs.flatten(0, 2) @ seed.flatten(1)).unflatten(1, seed.shape[1:])
+        first = self.layers[0](pairs.flatten(0, 2)[..., None, None, None])
         logits = self.layers[1:](_channels_last(first))
         return logits.transpose(1, 2).unflatten(0, pairs.shape[:3])
 

@@ -128,7 +128,7 @@ def _pays(layer: nn.Module, video: Tensor, pixels: int) -> bool:
     )
 
 
-class Halve(nn.Conv3d):
+class HalvingConv3d(nn.Conv3d):
     """A 3D convolution that keeps the frames, and halves their height and width."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -140,7 +140,7 @@ class Halve(nn.Conv3d):
         return _Convolution.apply(video, self.weight, False)
 
 
-class Double(nn.ConvTranspose3d):
+class DoublingConv3d(nn.ConvTranspose3d):
     """A transposed 3D convolution that keeps the frames, and doubles their height and width."""
 
     def __init__(self, inputs: int, outputs: int, bias: bool) -> None:

@@ -9,6 +9,7 @@ from mtclib.book.experiments.catalogue import SHIPPED
 from mtclib.book.experiments.recording import record
 from mtclib.book.scores import faces
 from mtclib.book.scores.generation import steadiness
+from mtclib.book.scores.sources import source_scores
 from mtclib.data.clips import Clip, Swap
 from mtclib.data.puppets import Puppets
 from mtclib.data.weizmann import wall_only
@@ -17,6 +18,7 @@ from mtclib.metrics.swaps import boundary_jump, r_squared
 
 FACTORS = {  # the classes, and the tracks
     "puppets": ("skin shirt trousers hat build action", "pose"),
+    "expressions": ("person expression", ""),
     "sprites": ("body bottomwear topwear hair motion", ""),
     "s-dsprites": ("colour shape size", "position"),
     "c-dsprites": ("colour shape size", "position rotation"),
@@ -43,7 +45,7 @@ def names_of_scores(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["puppets", "sprites", "s-dsprites", "dsprites", "moving-mnist", "lpc"]
+    "name", ["puppets", "expressions", "sprites", "s-dsprites", "dsprites", "moving-mnist", "lpc"]
 )
 def test_the_truth_satisfies_the_judge(name):
     clips = mtclib.dataset(name, "test")
@@ -114,6 +116,20 @@ def test_copying_an_input_is_caught(puppets):
     assert (
         source["accuracy/action"] < 0.4 and source["r2/pose"] < 0 and driver["accuracy/shirt"] < 0.4
     )
+
+
+@pytest.mark.parametrize(("name", "skill"), [("mtcvae", 0.65), ("shuffleflow", 0.8)])
+def test_the_papers_own_models_swap_faces_as_their_records_say(name, skill):
+    model, clips = mtclib.load(f"{name}-expressions", "auto"), mtclib.dataset("expressions", "test")
+    recorded = record(f"{name}-expressions")["scores"]
+    scores = mtclib.evaluate(model, clips, pairs=40) | source_scores(model, clips, 40)
+    for source in ("", "neutral/", "apex/"):
+        assert recorded[f"{source}swap_skill"] >= skill
+        assert scores[f"{source}swap_skill"] == pytest.approx(recorded["swap_skill"], abs=0.04)
+        for found in (scores, recorded):
+            assert found[f"{source}accuracy/person"] >= 0.98
+            assert found[f"{source}accuracy/expression"] >= 0.95
+    assert sum(p.numel() for p in model.parameters()) <= 2_500_000
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def test_a_label_that_cannot_be_tested_is_named():
 
 def test_compare_shows_the_same_figures():
     model = Oracle(content="01")
-    found, scores = headline(model, Coded(), 0), mtclib.probe(model, Coded())
+    found, scores = headline(model, Coded(), 500, 0), mtclib.probe(model, Coded())
     halves = ("content", "motion")
     assert [found[f"probe/{a}_from_{b}"] for a in halves for b in halves] == four(scores)
     assert found["chance/probe/motion"] == 0.25

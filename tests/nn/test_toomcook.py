@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.steps import use_plain_layers
 from mtclib import MTCVAE
 from mtclib.nn.conv3d import Decoder3d
-from mtclib.nn.toomcook import Double, Halve
+from mtclib.nn.toomcook import DoublingConv3d, HalvingConv3d
 
 
 def plain(layer, video):
@@ -30,16 +30,16 @@ def results(forward, layer, video):
 @pytest.mark.parametrize(
     ("kind", "arguments"),
     [
-        (Halve, (2, 8)),
-        (Halve, (16, 5)),
-        (Double, (7, 16, False)),
-        (Double, (5, 4, False)),
-        (Double, (6, 3, True)),
+        (HalvingConv3d, (2, 8)),
+        (HalvingConv3d, (16, 5)),
+        (DoublingConv3d, (7, 16, False)),
+        (DoublingConv3d, (5, 4, False)),
+        (DoublingConv3d, (6, 3, True)),
     ],
 )
 def test_outputs_and_gradients_are_pytorchs(kind, arguments, side, frames):
     torch.manual_seed(0)
-    layer, scale = kind(*arguments), 2 if kind is Halve else 1
+    layer, scale = kind(*arguments), 2 if kind is HalvingConv3d else 1
     video = torch.randn(8, arguments[0], frames, *(scale * n for n in side), requires_grad=True)
     ours, _ = results(layer, layer, video)
     expected, _ = results(lambda x: plain(layer, x), layer, video)
@@ -49,14 +49,14 @@ def test_outputs_and_gradients_are_pytorchs(kind, arguments, side, frames):
 
 
 def test_five_frames_take_little_more_than_half_the_arithmetic():
-    layer, video = Double(32, 16, False), torch.randn(2, 32, 5, 8, 8, requires_grad=True)
+    layer, video = DoublingConv3d(32, 16, False), torch.randn(2, 32, 5, 8, 8, requires_grad=True)
     _, ours = results(layer, layer, video)
     _, direct = results(lambda x: plain(layer, x), layer, video)
     assert 7 / 15 < ours / direct < 0.55
 
 
 def test_a_gradient_can_itself_be_differentiated():
-    layer = Double(4, 16, False).double()
+    layer = DoublingConv3d(4, 16, False).double()
     video = torch.randn(2, 4, 3, 8, 8, dtype=torch.float64, requires_grad=True)
 
     def second(out):
@@ -67,7 +67,7 @@ def test_a_gradient_can_itself_be_differentiated():
 
 
 def test_inference_and_bfloat16_keep_the_plain_convolution():
-    layer, video = Double(16, 16, False), torch.randn(2, 16, 5, 8, 8)
+    layer, video = DoublingConv3d(16, 16, False), torch.randn(2, 16, 5, 8, 8)
     with torch.autocast("cpu", torch.bfloat16):
         assert torch.equal(layer(video), plain(layer, video))
     assert torch.equal(layer.eval()(video), plain(layer, video))

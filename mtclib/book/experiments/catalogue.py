@@ -90,6 +90,7 @@ ZOO = {
 
 SHIPPED = {
     **{f"{model}-puppets": Experiment("puppets", model=model) for model in TITLES},
+    **{f"{m}-expressions": Experiment("expressions", model=m) for m in ("mtcvae", "shuffleflow")},
     "mtcvae-sprites": Experiment("sprites"),
     **{f"marionette-{d}": Experiment(d, model="marionette") for d in ("puppets", "sprites")},
     **{

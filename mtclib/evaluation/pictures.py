@@ -82,8 +82,9 @@ def _write_plots(path: Path, plots: Mapping[str, Mapping[str, list[np.ndarray]]]
         for group, lines in panel.items():
             for line in lines:
                 ax.plot(*line, marker="." * (line.shape[1] < 30), lw=1, **styles[group])
-        if x == "step" and ax.dataLim.ymax > 10 * ax.dataLim.ymin > 0:
+        if x == "step" and ax.dataLim.ymax > 100 * ax.dataLim.ymin > 0:
             ax.set_yscale("log")
+        ax.locator_params("x", integer=True)
         ax.spines[["top", "right"]].set_visible(False)
     keys = [Line2D([], [], **style) for style in styles.values()]
     figure.legend(

@@ -86,6 +86,15 @@ def _draft_folder(parent: Path) -> Iterator[Path]:
             _drafts.pop(folder, None)
 
 
+def explain_full_disk(error: OSError, place: object) -> None:
+    """If ``error`` means that the disk is full, raise one that says so in plain words."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise OSError(
+            f"There is no room on the disk for {place}. What was saved before is intact: free some "
+            "space, and repeat the command."
+        ) from error
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft path with the same name, and move it to ``path`` if the block succeeds."""
@@ -101,12 +110,8 @@ def atomic(path: Path) -> Iterator[Path]:
                 path.rmdir()  # Windows cannot replace a folder, even an empty one
             draft.replace(path)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise OSError(
-            f"There is no room on the disk for {path}. What was saved before is intact: free some "
-            "space, and repeat the command."
-        ) from error
+        explain_full_disk(error, path)
+        raise
 
 
 def _guarded(value: Any) -> Any:

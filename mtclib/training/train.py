@@ -4,7 +4,6 @@ The way to the loss: ``recipe.build`` makes the model, ``loop.steps`` takes the 
 calls a ``Stage`` of ``models/base.py``, whose terms are in the model's own file.
 """
 
-import errno
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -18,7 +17,7 @@ from torch.utils.data import Dataset
 from mtclib.checks import check_count
 from mtclib.data.plain import as_clips
 from mtclib.evaluation.validation import validator
-from mtclib.files import located
+from mtclib.files import explain_full_disk, located
 from mtclib.inference.devices import memory_errors, pick_device
 from mtclib.models.base import Model
 from mtclib.training.checkpoint import read_checkpoint
@@ -126,9 +125,5 @@ def _full_disk(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise OSError(
-            f"There is no room on the disk for {error.filename or folder}. What was saved before "
-            "is intact: free some space, and repeat the command."
-        ) from error
+        explain_full_disk(error, error.filename or folder)
+        raise

@@ -18,9 +18,9 @@ from benchmarks.steps import race, step
 from benchmarks.timing import Result, alone
 from benchmarks.watching import watching
 from mtclib.book.experiments.recording import RECORDS, benchmark
-from mtclib.inference.devices import pick_device
 from mtclib.models import MODELS
-from mtclib.training.speed import native_bfloat16
+from mtclib.runs.devices import pick_device
+from mtclib.runs.speed import native_bfloat16
 
 Table = dict[str, Result]
 CLIPS, FRAMES = [100, 1000], [1000, 10_000]

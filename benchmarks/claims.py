@@ -21,8 +21,8 @@ from mtclib.book.scores import causes, generation, traversals
 from mtclib.book.verdicts.mtcvae import DATA
 from mtclib.evaluation.judging import load_judge
 from mtclib.files import atomic
-from mtclib.inference.devices import pick_device
-from mtclib.inference.saving import locate
+from mtclib.runs.devices import pick_device
+from mtclib.runs.saving import locate
 
 RECORD = RECORDS / "claims.json"
 

@@ -15,7 +15,7 @@ from mtclib.book.scores.features import INCEPTION, Reader, inception_v3
 from mtclib.book.scores.papers import voted
 from mtclib.data.clips import Clips
 from mtclib.metrics.pictures import frechet_distance
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 RIVALS = ("tcvae", "dsvae", "svglp", "mtcvae")  # Table I's models, which all ship for puppets
 FRAMES = 200

@@ -13,9 +13,9 @@ import torch
 
 import mtclib
 from benchmarks.timing import Result, now, seconds
-from mtclib.training import loop
-from mtclib.training.run_folder import Run
-from mtclib.training.windows import Windows
+from mtclib.runs import loop
+from mtclib.runs.run_folder import Run
+from mtclib.runs.windows import Windows
 
 
 def write_inputs(folder: Path, counts: list[int], lengths: list[int]) -> None:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from benchmarks.timing import Result, seconds
-from mtclib.video.flow import lucas_kanade
+from mtclib.nn.optical_flow import lucas_kanade
 
 PAIRS, SIDE, BATCH = 64, 64, 16
 

@@ -69,7 +69,7 @@ def swap(folder: Path, name: str, held_out: bool) -> None:
 
     import mtclib
     from mtclib.data.download import public_file, public_names
-    from mtclib.inference.saving import locate, read_model
+    from mtclib.runs.saving import locate, read_model
 
     data, model = "grid" if held_out else "grid-unseen", mtclib.load(name)
     if held_out and model.history.get("data.held_out", 0) < HELD_OUT:

@@ -4,8 +4,8 @@ from typing import Any
 
 from benchmarks.timing import Result
 from mtclib.models import MODELS
-from mtclib.training.measuring import counted_memory
-from mtclib.training.recipe import choose
+from mtclib.runs.measuring import counted_memory
+from mtclib.runs.recipe import choose
 
 
 def step_memory(name: str, data: str, size: int, **changes: Any) -> Result:

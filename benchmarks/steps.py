@@ -14,12 +14,12 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import mtclib
 from benchmarks.timing import Result, now, seconds
-from mtclib.models.base import Model, Stage
+from mtclib.model import Model, Stage
 from mtclib.nn.optimiser import Optimisation, Optimiser
 from mtclib.nn.toomcook import DoublingConv3d, HalvingConv3d
-from mtclib.training.loop import backward
-from mtclib.training.measuring import puppet_batch, untrained
-from mtclib.training.speed import accelerated
+from mtclib.runs.loop import backward
+from mtclib.runs.measuring import puppet_batch, untrained
+from mtclib.runs.speed import accelerated
 
 
 def algorithm_1(model: mtclib.MTCVAE, windows: Tensor) -> dict[str, Tensor]:

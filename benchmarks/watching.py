@@ -12,9 +12,9 @@ from benchmarks.timing import Result, seconds
 from mtclib.data.description import open_data
 from mtclib.data.plain import as_clips
 from mtclib.evaluation.validation import validator
-from mtclib.training.recipe import build
-from mtclib.training.run_folder import Run
-from mtclib.training.watch import LEAST_INTERVAL, Watcher
+from mtclib.runs.recipe import build
+from mtclib.runs.run_folder import Run
+from mtclib.runs.watch import LEAST_INTERVAL, Watcher
 
 
 def _look(watcher: Watcher) -> None:

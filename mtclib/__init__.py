@@ -12,19 +12,19 @@ if TYPE_CHECKING:
     from mtclib.evaluation.compare import compare
     from mtclib.evaluation.evaluate import evaluate
     from mtclib.evaluation.probing import probe
-    from mtclib.inference.reenactment import reenact_files
-    from mtclib.inference.saving import load
-    from mtclib.models.base import Codes, Model, Stage
-    from mtclib.models.cdsvae import CDSVAE
-    from mtclib.models.dsvae import DSVAE
+    from mtclib.model import Codes, Model, Stage
+    from mtclib.models.baselines.cdsvae import CDSVAE
+    from mtclib.models.baselines.dsvae import DSVAE
+    from mtclib.models.baselines.spyl import SPYL
+    from mtclib.models.baselines.svglp import SVGLP
+    from mtclib.models.baselines.tcvae import TCVAE
     from mtclib.models.marionette import Marionette
     from mtclib.models.mtcvae import MTCVAE
     from mtclib.models.shuffleflow import ShuffleFlow
-    from mtclib.models.spyl import SPYL
-    from mtclib.models.svglp import SVGLP
-    from mtclib.models.tcvae import TCVAE
-    from mtclib.models.warp import Warp
-    from mtclib.training.train import train
+    from mtclib.portrait.warp import Warp
+    from mtclib.runs.reenactment import reenact_files
+    from mtclib.runs.saving import load
+    from mtclib.trainer import train
     from mtclib.video.read import read_video
     from mtclib.video.write import write_video
 
@@ -56,27 +56,27 @@ __all__ = [
 
 # Names are imported on first use, so that `import mtclib` and `--help` do not wait for torch.
 _MODULES = {
-    "CDSVAE": "models.cdsvae",
-    "DSVAE": "models.dsvae",
-    "SPYL": "models.spyl",
-    "SVGLP": "models.svglp",
-    "TCVAE": "models.tcvae",
+    "CDSVAE": "models.baselines.cdsvae",
+    "DSVAE": "models.baselines.dsvae",
+    "SPYL": "models.baselines.spyl",
+    "SVGLP": "models.baselines.svglp",
+    "TCVAE": "models.baselines.tcvae",
     "MTCVAE": "models.mtcvae",
     "Clip": "data.clips",
-    "Codes": "models.base",
+    "Codes": "model",
     "Marionette": "models.marionette",
-    "Model": "models.base",
+    "Model": "model",
     "ShuffleFlow": "models.shuffleflow",
-    "Stage": "models.base",
+    "Stage": "model",
     "compare": "evaluation.compare",
-    "Warp": "models.warp",
+    "Warp": "portrait.warp",
     "dataset": "data",
     "evaluate": "evaluation.evaluate",
-    "load": "inference.saving",
+    "load": "runs.saving",
     "probe": "evaluation.probing",
     "read_video": "video.read",
-    "reenact_files": "inference.reenactment",
-    "train": "training.train",
+    "reenact_files": "runs.reenactment",
+    "train": "trainer",
     "write_video": "video.write",
 }
 

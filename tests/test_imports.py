@@ -68,4 +68,4 @@ def test_no_modules_import_each_other():
 def test_the_trainer_is_handed_its_validation():
     training = (name for name in GRAPH if name.startswith("mtclib.training"))
     scorers = {name for name in training if any(".evaluation" in used for used in GRAPH[name])}
-    assert scorers == {"mtclib.training.train"}
+    assert scorers == {"mtclib.trainer"}

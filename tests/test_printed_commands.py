@@ -25,8 +25,8 @@ from mtclib.data import DATASETS
 from mtclib.data.download import MissingDataError, needs
 from mtclib.evaluation import judging
 from mtclib.models import MODELS
-from mtclib.training.config import RUN_KEYS
-from mtclib.training.recipe import choose
+from mtclib.runs.config import RUN_KEYS
+from mtclib.runs.recipe import choose
 from mtclib.video.write import to_pixels
 
 ROOT = Path(__file__).parents[1]

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mtclib.imports import BuiltIn
-from mtclib.inference.saving import load
-from mtclib.models.base import Model
-from mtclib.training.train import train
+from mtclib.model import Model
+from mtclib.runs.saving import load
+from mtclib.trainer import train
 
 MODES = ("shipped", "small", "paper")
 PREFIXES = {("mtcvae", "puppets"): "", ("shuffleflow", "c-dsprites"): "flow-"}

@@ -3,7 +3,7 @@
 import warnings
 
 from mtclib.checkup.trials import Figures, Trial
-from mtclib.training.measuring import counted_memory, step_cost, untrained
+from mtclib.runs.measuring import counted_memory, step_cost, untrained
 
 SIZE = 64
 

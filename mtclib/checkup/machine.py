@@ -16,8 +16,8 @@ import psutil
 import torch
 
 import mtclib
-from mtclib.inference.devices import pick_device
-from mtclib.training.speed import native_bfloat16
+from mtclib.runs.devices import pick_device
+from mtclib.runs.speed import native_bfloat16
 
 LIBRARIES = ("numpy", "pillow", "safetensors", "triton", "tensorboard", "av")
 

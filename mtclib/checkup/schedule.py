@@ -15,7 +15,7 @@ from mtclib.checkup.machine import hardware, software
 from mtclib.checkup.report import Report
 from mtclib.checkup.trials import Figures, Trial
 from mtclib.checkup.worker import FAILED, OK, SKIPPED, Outcome, Worker
-from mtclib.models.base import Model
+from mtclib.model import Model
 from mtclib.text import bar
 
 SECONDS = 280.0  # after which no optional step goes on. With start and end, that is five minutes.

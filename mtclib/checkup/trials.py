@@ -15,13 +15,13 @@ from torch import Tensor
 
 from mtclib.data.puppets import Puppets
 from mtclib.files import read_rows
-from mtclib.inference.saving import load
-from mtclib.models.base import Model, full_float32
-from mtclib.training.loop import backward
-from mtclib.training.measuring import puppet_batch, untrained
-from mtclib.training.run_folder import CHECKPOINT, LOG
-from mtclib.training.speed import can_compile, native_bfloat16
-from mtclib.training.train import train
+from mtclib.model import Model, full_float32
+from mtclib.runs.loop import backward
+from mtclib.runs.measuring import puppet_batch, untrained
+from mtclib.runs.run_folder import CHECKPOINT, LOG
+from mtclib.runs.saving import load
+from mtclib.runs.speed import can_compile, native_bfloat16
+from mtclib.trainer import train
 
 CPU, PRESETS = torch.device("cpu"), ("small", "paper")
 CLIPS, STEPS = 4, 10  # of a brief run

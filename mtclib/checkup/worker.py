@@ -23,8 +23,8 @@ import torch
 from tqdm import tqdm
 
 from mtclib.checkup.trials import Figures, Skipped, Wrong
-from mtclib.inference.devices import memory_errors, pick_device
-from mtclib.video.head import TurnWarning
+from mtclib.portrait.head import TurnWarning
+from mtclib.runs.devices import memory_errors, pick_device
 
 OK, SKIPPED, FAILED = "ok", "skipped", "FAILED"
 LESS_MEMORY = "train with --set micro_batch=N, which takes each batch in parts of N windows."

@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     args = parser().parse_args(argv)
     atexit.register(gc.freeze)  # or Python ends by searching all of torch's objects for cycles
-    from mtclib.inference.devices import memory_errors
+    from mtclib.runs.devices import memory_errors
 
     try:
         with warnings.catch_warnings(), memory_errors(LESS_MEMORY):

@@ -42,8 +42,8 @@ def _data_options(args: argparse.Namespace, named: bool = True) -> dict[str, Any
 def list_names(args: argparse.Namespace) -> None:
     from mtclib.book.experiments.tables import TABLES
     from mtclib.data import DATASETS
-    from mtclib.inference.saving import shipped
     from mtclib.models import MODELS
+    from mtclib.runs.saving import shipped
 
     print("Models to train:", ", ".join(MODELS))
     print("Data sets:      ", ", ".join(DATASETS) + ", or a folder of videos")
@@ -76,7 +76,7 @@ def inspect(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
-    from mtclib.training.config import RUN_KEYS, read_config
+    from mtclib.runs.config import RUN_KEYS, read_config
 
     model = resolve(args.model)
     settings = (read_config(args.config) if args.config else {}) | dict(args.set)
@@ -90,7 +90,7 @@ def train(args: argparse.Namespace) -> None:
 def reenact(args: argparse.Namespace) -> None:
     import torch
 
-    from mtclib.inference.devices import cpu_threads
+    from mtclib.runs.devices import cpu_threads
 
     options = {"sound": not args.no_sound, "side_by_side": args.side_by_side, "size": args.size}
     model, threads = _load(args), torch.get_num_threads()
@@ -110,7 +110,7 @@ def _clips(args: argparse.Namespace, model: "mtclib.Model") -> list[Any]:
 
 
 def encode(args: argparse.Namespace) -> None:
-    from mtclib.inference.codes import export_codes
+    from mtclib.runs.codes import export_codes
 
     model = _load(args)
     print(f"Wrote {export_codes(model, _clips(args, model), args.out)} chunks to {args.out}")
@@ -161,9 +161,9 @@ def compare(args: argparse.Namespace) -> None:
 
 
 def export(args: argparse.Namespace) -> None:
-    from mtclib.inference.export import export
-    from mtclib.inference.saving import BEST_FILE, MODEL_FILE, load_among, locate
-    from mtclib.training.run_folder import CHECKPOINT
+    from mtclib.runs.export import export
+    from mtclib.runs.run_folder import CHECKPOINT
+    from mtclib.runs.saving import BEST_FILE, MODEL_FILE, load_among, locate
 
     options = {key: value for key in ("frames", "part") if (value := vars(args)[key]) is not None}
     if options and not args.out.lower().endswith(".onnx"):

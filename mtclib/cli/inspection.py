@@ -14,8 +14,8 @@ from mtclib.data.clips import SPLITS, Clips
 from mtclib.data.summary import summarise
 from mtclib.evaluation.pictures import moments, write_curves, write_sheet
 from mtclib.files import check_output
-from mtclib.inference.card import brief, card, section
-from mtclib.inference.saving import BEST_FILE, MODEL_FILE, locate, read_model, shipped
+from mtclib.runs.card import brief, card, section
+from mtclib.runs.saving import BEST_FILE, MODEL_FILE, locate, read_model, shipped
 from mtclib.text import aligned
 from mtclib.video.decode import DEFAULT_FPS, frame_files
 from mtclib.video.read import read_video, to_floats

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.video.warping import places
+from mtclib.portrait.warping import places
 
 POSE = ("open", "wide", "smile", "sneer", "shut", "gaze", "brow", "x", "y", "roll", "yaw", "pitch")
 SKINS = torch.tensor([[0.96, 0.80, 0.72], [0.80, 0.58, 0.42], [0.30, 0.19, 0.13]])

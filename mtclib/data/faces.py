@@ -13,9 +13,9 @@ from mtclib.data.cache import fingerprint
 from mtclib.data.clips import SPLITS, Clip, Clips
 from mtclib.data.download import public_file, public_names
 from mtclib.data.face_art import Face, chatter, scenery
-from mtclib.video.head import EYES
+from mtclib.portrait.head import EYES
+from mtclib.portrait.warping import fetch, places, resized, rigid, spot
 from mtclib.video.read import read_video, to_floats
-from mtclib.video.warping import fetch, places, resized, rigid, spot
 
 GRID_TALKERS = 10
 

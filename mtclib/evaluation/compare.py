@@ -25,10 +25,10 @@ from mtclib.evaluation.pictures import write_curves, write_sheet
 from mtclib.evaluation.probing import headline
 from mtclib.evaluation.validation import swap_inputs, validator
 from mtclib.files import atomic, check_output, located
-from mtclib.inference.devices import pick_device
-from mtclib.inference.saving import BEST_FILE, MODEL_FILE, header_of, load_among, locate, read_model
-from mtclib.inference.suitability import check_preprocessing
-from mtclib.models.base import Model
+from mtclib.model import Model
+from mtclib.runs.devices import pick_device
+from mtclib.runs.saving import BEST_FILE, MODEL_FILE, header_of, load_among, locate, read_model
+from mtclib.runs.suitability import check_preprocessing
 from mtclib.text import bar
 
 QUICK_PAIRS, SHOWN_PAIRS = 64, 4  # for validation and resemblance; on the sheet

@@ -17,10 +17,10 @@ from mtclib.data.plain import as_clips
 from mtclib.evaluation.judge import Judge
 from mtclib.evaluation.judging import device_of, judge_accuracy, load_judge
 from mtclib.evaluation.unlabelled import unlabelled_scores
-from mtclib.inference.suitability import check_preprocessing
 from mtclib.metrics.classes import accuracy, chance
 from mtclib.metrics.swaps import r_squared, swap_skill
-from mtclib.models.base import Model
+from mtclib.model import Model
+from mtclib.runs.suitability import check_preprocessing
 
 BATCH_VALUES = 32 * 16 * 3 * 64 * 64  # 32 swaps of 16 frames, and fewer of larger videos
 

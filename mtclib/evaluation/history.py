@@ -5,7 +5,7 @@ from typing import Any
 from mtclib.data.clips import Clips
 from mtclib.data.description import reopen
 from mtclib.data.plain import as_clips
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 
 def clips_for(model: Model, name: str, split: str | None, **options: Any) -> list[Clips]:

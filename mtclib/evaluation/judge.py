@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mtclib.data.clips import resize
-from mtclib.models.base import inference
+from mtclib.model import inference
 from mtclib.video.object_crop import cut_out, locate
 
 _TAKEN = frozenset(dir(nn.ModuleDict()))

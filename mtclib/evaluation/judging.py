@@ -13,9 +13,9 @@ from torch import Tensor
 from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.data.clips import Clips, resize
 from mtclib.evaluation.judge import Judge, OneObjectJudge
-from mtclib.inference.saving import PRETRAINED, halved, read_tensors, write_tensors
 from mtclib.metrics.classes import accuracy, chance
 from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
+from mtclib.runs.saving import PRETRAINED, halved, read_tensors, write_tensors
 from mtclib.text import bar
 
 STEPS = {"puppets": 1500, "sprites": 1500, "weizmann": 500, "c-dsprites": 2000, "folder": 500}

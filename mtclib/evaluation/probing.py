@@ -21,9 +21,9 @@ from mtclib.checks import check_count
 from mtclib.data.clips import Clips
 from mtclib.data.plain import as_clips
 from mtclib.data.sketch import seeded
-from mtclib.inference.suitability import check_preprocessing
 from mtclib.metrics.classes import accuracy, chance
-from mtclib.models.base import Model
+from mtclib.model import Model
+from mtclib.runs.suitability import check_preprocessing
 from mtclib.text import bar
 
 CLIPS, FRAMES, SIDE = 600, 48, 16  # at most so many clips, and frames of each; the control's pixels

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.video.flow import lucas_kanade
+from mtclib.nn.optical_flow import lucas_kanade
 
 SIDE = 32  # videos of every size are described at this one
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mtclib.data.plain import as_clips
-from mtclib.models.base import Codes, Model
+from mtclib.model import Codes, Model
 
 FRAMES = 48  # of each clip that is scored
 ACTIVE = 0.01  # the variance of a unit's mean above which it counts (Burda et al., 2016)

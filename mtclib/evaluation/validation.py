@@ -17,7 +17,7 @@ from mtclib.data.clips import Clips, TooFewPairsError
 from mtclib.data.plain import as_clips
 from mtclib.evaluation.resemblance import resemblance
 from mtclib.metrics.swaps import swap_skill
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 FRAMES = 24  # of each clip, at most
 BATCH = 4  # swaps at once

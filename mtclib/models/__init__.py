@@ -1,15 +1,15 @@
 """Models. A new one is a subclass of :class:`Model` and a line in ``MODELS``."""
 
-from mtclib.models.base import Model
-from mtclib.models.cdsvae import CDSVAE
-from mtclib.models.dsvae import DSVAE
+from mtclib.model import Model
+from mtclib.models.baselines.cdsvae import CDSVAE
+from mtclib.models.baselines.dsvae import DSVAE
+from mtclib.models.baselines.spyl import SPYL
+from mtclib.models.baselines.svglp import SVGLP
+from mtclib.models.baselines.tcvae import TCVAE
 from mtclib.models.marionette import Marionette
 from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
-from mtclib.models.spyl import SPYL
-from mtclib.models.svglp import SVGLP
-from mtclib.models.tcvae import TCVAE
-from mtclib.models.warp import Warp
+from mtclib.portrait.warp import Warp
 
 MODELS: dict[str, type[Model]] = {
     "mtcvae": MTCVAE,

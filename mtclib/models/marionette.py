@@ -18,7 +18,7 @@ from mtclib.checks import (
     Weight,
     one_of,
 )
-from mtclib.models.base import Codes, Model, Stage
+from mtclib.model import Codes, Model, Stage
 from mtclib.models.settings import ON_A_GPU, Presets, Settings
 from mtclib.nn.chunks import pooled
 from mtclib.nn.compact import ContentEncoder

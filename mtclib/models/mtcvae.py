@@ -14,15 +14,15 @@ from mtclib.checks import (
     Count,
     Weight,
 )
-from mtclib.models.base import Codes, Model, Stage
+from mtclib.model import Codes, Model, Stage
 from mtclib.models.settings import ON_A_GPU, Presets, Settings
 from mtclib.nn.blocks import fixed_statistics
 from mtclib.nn.chunks import each, join, pooled, spans
 from mtclib.nn.compact import ContentEncoder, PaintDecoder, PoseEncoder
 from mtclib.nn.conv3d import Decoder3d, Encoder3d
 from mtclib.nn.gaussian import Gaussian
+from mtclib.nn.optical_flow import lucas_kanade
 from mtclib.video.augment import jitter
-from mtclib.video.flow import lucas_kanade
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from mtclib.checks import (
     Whole,
     one_of,
 )
-from mtclib.models.base import Codes, Model, Stage, inference
+from mtclib.model import Codes, Model, Stage, inference
 from mtclib.models.settings import ON_A_GPU, Presets, Settings
 from mtclib.nn.autoencoders import AUTOENCODERS, DeepAutoencoder
 from mtclib.nn.chunks import each, repeated

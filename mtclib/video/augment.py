@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.video.head import EYES
-from mtclib.video.warping import places, resized
+from mtclib.portrait.head import EYES
+from mtclib.portrait.warping import places, resized
 
 ZOOM, SHIFT, TINT = 0.1, 0.06, 0.15  # the largest changes, as shares of the side and of a colour
 

@@ -10,10 +10,10 @@ from mtclib.checkup import cost, trials
 from mtclib.checkup.trials import CPU, Skipped, Trial, Wrong
 from mtclib.models import MODELS
 from mtclib.nn.optimiser import Optimiser
-from mtclib.training import measuring, speed, watch
-from mtclib.training.measuring import untrained
+from mtclib.runs import measuring, speed, watch
+from mtclib.runs.measuring import untrained
 from tests.checkup import models
-from tests.training.helpers import OneDevice
+from tests.runs.helpers import OneDevice
 
 META = torch.device("meta")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

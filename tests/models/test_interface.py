@@ -10,7 +10,7 @@ import torch
 from mtclib import Codes
 from mtclib.models import MODELS
 from mtclib.models.settings import SIZES
-from mtclib.training.recipe import TRAINING_KEYS
+from mtclib.runs.recipe import TRAINING_KEYS
 
 
 def build(name, preset, size):

@@ -8,7 +8,7 @@ from torch.distributions import Laplace, Normal
 import mtclib
 from mtclib.book.scores.camera import camera_scores
 from mtclib.models.settings import SIZES
-from mtclib.training.windows import Windows
+from mtclib.runs.windows import Windows
 from mtclib.video.backdrop import with_backdrop
 
 CAMERA = {"pose": "map", "motion_size": 256, "backdrop": True, "likelihood": "laplace"}

@@ -6,7 +6,7 @@ import torch
 from torch.distributions import Bernoulli, Normal, kl_divergence
 
 from mtclib import MTCVAE
-from mtclib.training.loop import backward
+from mtclib.runs.loop import backward
 
 NETWORKS = ["conv3d", "compact"]
 

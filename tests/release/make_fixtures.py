@@ -27,7 +27,7 @@ import torch
 
 import mtclib
 from mtclib.cli import main
-from mtclib.training import loop
+from mtclib.runs import loop
 
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 from tests.release import cases

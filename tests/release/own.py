@@ -2,10 +2,10 @@
 
 import torch
 import torch.nn.functional as F
+from mtclib.models.base import Codes, Model
 from torch import Tensor
 
 from mtclib.data.clips import SPLITS, Clip, Clips
-from mtclib.models.base import Codes, Model
 from mtclib.nn.autoencoders import CompactAutoencoder
 
 

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import mtclib
-from mtclib.inference.saving import read_tensors
-from mtclib.training.checkpoint import read_checkpoint
+from mtclib.runs.checkpoint import read_checkpoint
+from mtclib.runs.saving import read_tensors
 from tests.release import cases
 
 RUNS = [(release, name) for release, runs in cases.RUNS.items() for name in runs]

@@ -1,8 +1,8 @@
 import torch
 
 import mtclib
+from mtclib.portrait.warping import places
 from mtclib.video.augment import jitter, other_eyes
-from mtclib.video.warping import places
 
 
 def test_jitter_changes_a_chunks_fields_alike_and_keeps_their_direction():

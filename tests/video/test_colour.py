@@ -9,9 +9,9 @@ from PIL import Image, ImageCms
 from pillow_heif import register_heif_opener
 
 from mtclib import read_video
+from mtclib.portrait.photograph import follow_face
 from mtclib.video import face
 from mtclib.video.crop import CROPS
-from mtclib.video.portrait import follow_face
 
 GREYS = [[level] * 3 for level in (255, 200, 128, 60, 20, 0)]
 COLOURS = np.array([*GREYS, [224, 172, 140], [120, 80, 60], [70, 200, 60], [200, 40, 40]])

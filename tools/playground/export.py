@@ -11,7 +11,7 @@ from torch import Tensor
 import mtclib
 from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.files import atomic
-from mtclib.inference.export import export
+from mtclib.runs.export import export
 
 from .portrait import WARP, write_graph, write_samples
 from .puppets import CYCLE

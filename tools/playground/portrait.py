@@ -9,10 +9,10 @@ from onnxscript import optimizer
 from PIL import Image
 
 import mtclib
-from mtclib.inference.export import export
-from mtclib.inference.live_graph import CROP
+from mtclib.portrait.live_graph import CROP
+from mtclib.portrait.warping import WIDE
+from mtclib.runs.export import export
 from mtclib.video import face
-from mtclib.video.warping import WIDE
 from mtclib.video.write import to_pixels
 
 WARP = "warp-grid"

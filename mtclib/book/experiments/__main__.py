@@ -10,7 +10,7 @@ from mtclib.checks import check_choice
 from mtclib.data import dataset
 from mtclib.evaluation.judging import SHIPPED_JUDGES, fit_judge
 from mtclib.imports import BuiltIn
-from mtclib.inference.saving import PRETRAINED
+from mtclib.runs.saving import PRETRAINED
 
 judges = {f"judge-{data}": data for data in SHIPPED_JUDGES}
 parser = argparse.ArgumentParser("python -m mtclib.book.experiments", description=__doc__)

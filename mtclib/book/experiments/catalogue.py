@@ -8,8 +8,8 @@ from typing import Any
 
 from mtclib.checks import check_choice
 from mtclib.imports import resolve
+from mtclib.model import Model
 from mtclib.models import MODELS
-from mtclib.models.base import Model
 
 RECORDS = Path(__file__).parent / "records"
 TITLES = {

@@ -15,12 +15,12 @@ from typing import Any
 import torch
 
 from mtclib.files import atomic
-from mtclib.inference.devices import cpu_threads
-from mtclib.models.base import Model, Stage, inference
+from mtclib.model import Model, Stage, inference
 from mtclib.nn.optimiser import Optimiser
-from mtclib.training.loop import backward
-from mtclib.training.recipe import build
-from mtclib.training.speed import accelerated
+from mtclib.runs.devices import cpu_threads
+from mtclib.runs.loop import backward
+from mtclib.runs.recipe import build
+from mtclib.runs.speed import accelerated
 
 MINUTES = 20
 FILE = "calibration.json"

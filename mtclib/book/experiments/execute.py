@@ -38,13 +38,13 @@ from mtclib.evaluation.judging import judge_fit, load_judge
 from mtclib.evaluation.unlabelled import unlabelled_scores
 from mtclib.files import atomic, read_rows
 from mtclib.imports import BuiltIn
-from mtclib.inference.saving import load, save
-from mtclib.models.base import Model
+from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
-from mtclib.models.warp import Warp
-from mtclib.training.run_folder import LOG, VALIDATION
-from mtclib.training.train import train
+from mtclib.portrait.warp import Warp
+from mtclib.runs.run_folder import LOG, VALIDATION
+from mtclib.runs.saving import load, save
+from mtclib.trainer import train
 from mtclib.video.sheets import grid
 from mtclib.video.write import write_video
 

@@ -12,9 +12,9 @@ from mtclib.book.experiments.tables import TABLES, Row, Table
 from mtclib.checks import check_choice, check_count
 from mtclib.data import DATASETS, weizmann
 from mtclib.data.folds import FOLDS
-from mtclib.inference.saving import class_name
-from mtclib.models.base import Model
-from mtclib.training.recipe import SPEED_KEYS, TRAINING_KEYS
+from mtclib.model import Model
+from mtclib.runs.recipe import SPEED_KEYS, TRAINING_KEYS
+from mtclib.runs.saving import class_name
 
 
 class Protocol(NamedTuple):

@@ -16,12 +16,12 @@ from mtclib.data.clips import Swap
 from mtclib.data.sprites import Sprites
 from mtclib.evaluation.judging import judge_version
 from mtclib.imports import BuiltIn
-from mtclib.inference.saving import load
+from mtclib.model import Model
 from mtclib.models import MODELS
-from mtclib.models.base import Model
 from mtclib.nn.optimiser import Optimisation
-from mtclib.training.recipe import SPEED_KEYS, choose
-from mtclib.training.run_folder import source_digest
+from mtclib.runs.recipe import SPEED_KEYS, choose
+from mtclib.runs.run_folder import source_digest
+from mtclib.runs.saving import load
 from mtclib.video.read import read_video, to_floats
 
 SCORING = 1  # raise it when a score changes its meaning

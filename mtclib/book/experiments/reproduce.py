@@ -21,12 +21,12 @@ from mtclib.book.scores.features import reader
 from mtclib.checks import check_count
 from mtclib.data.download import needs
 from mtclib.files import located
-from mtclib.inference.devices import pick_device
-from mtclib.inference.saving import read_tensors
+from mtclib.runs.devices import pick_device
+from mtclib.runs.measuring import step_cost, untrained
+from mtclib.runs.recipe import SPEED_KEYS
+from mtclib.runs.run_folder import CHECKPOINT
+from mtclib.runs.saving import read_tensors
 from mtclib.text import aligned, bar
-from mtclib.training.measuring import step_cost, untrained
-from mtclib.training.recipe import SPEED_KEYS
-from mtclib.training.run_folder import CHECKPOINT
 
 
 def _state(name: str, e: Experiment, out: Path, shipped: bool) -> str:

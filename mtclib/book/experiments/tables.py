@@ -19,7 +19,7 @@ from mtclib.book.experiments.catalogue import (
     Experiment,
 )
 from mtclib.book.experiments.trials import ELSEWHERE, TRIALS
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 
 @dataclass(frozen=True)

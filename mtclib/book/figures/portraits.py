@@ -11,12 +11,12 @@ from torch import Tensor
 
 from mtclib.data.download import public_file
 from mtclib.data.face_art import POSE, Face, chatter
-from mtclib.models.base import Model, inference
-from mtclib.models.warp import Warp
-from mtclib.nn.mouth import Lips, lower_faces
+from mtclib.model import Model, inference
+from mtclib.portrait.mouth import Lips, lower_faces
+from mtclib.portrait.warp import Warp
+from mtclib.portrait.warping import places, ramp, resized
 from mtclib.video.read import read_video, stream_video, to_floats
 from mtclib.video.sheets import grid
-from mtclib.video.warping import places, ramp, resized
 from mtclib.video.write import to_pixels, write_video
 
 FPS, SECONDS = 25, 3  # of a preview

@@ -8,7 +8,7 @@ from torch import Tensor
 from mtclib.data.clips import Clips
 from mtclib.evaluation.evaluate import Reenact, evaluate
 from mtclib.metrics.pictures import sharpness, ssim
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 
 def _pictures(reenact: Reenact, clips: Clips, pairs: int) -> dict[str, float]:

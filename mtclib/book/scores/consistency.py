@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.metrics.swaps import boundary_jump
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 
 def reenact_chunkwise(model: Model, source: Tensor, driver: Tensor) -> Tensor:

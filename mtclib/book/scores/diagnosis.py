@@ -6,7 +6,7 @@ from mtclib.data.clips import Clips
 from mtclib.evaluation.evaluate import evaluate
 from mtclib.evaluation.judging import load_judge
 from mtclib.metrics.classes import accuracy
-from mtclib.models.base import Model
+from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.evaluation.judging import device_of, load_judge
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 
 def mouth(video: Tensor) -> Tensor:

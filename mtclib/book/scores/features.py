@@ -15,7 +15,7 @@ from mtclib.book.scores.inception import Inception
 from mtclib.data.clips import Clips, resize
 from mtclib.data.download import MissingDataError
 from mtclib.evaluation.judging import load_judge
-from mtclib.models.base import inference
+from mtclib.model import inference
 
 Reader = Callable[[Tensor], Tensor]
 Device = str | torch.device

@@ -8,7 +8,7 @@ import torch
 from mtclib.data.clips import Clips
 from mtclib.evaluation.judge import Judge
 from mtclib.evaluation.judging import device_of, load_judge
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 
 def steadiness(model: Model, clips: Clips, count: int = 200, seed: int = 0) -> float:

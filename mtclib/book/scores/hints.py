@@ -11,8 +11,8 @@ from torch import Tensor
 from mtclib.data.clips import Clips, Swap
 from mtclib.evaluation.judging import load_judge
 from mtclib.metrics.swaps import swap_skill
-from mtclib.models.base import inference
-from mtclib.models.warp import Warp
+from mtclib.model import inference
+from mtclib.portrait.warp import Warp
 
 
 def answered(clips: Clips, pairs: int) -> Iterator[tuple[Swap, Tensor]]:

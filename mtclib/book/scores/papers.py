@@ -14,8 +14,8 @@ from mtclib.evaluation.judging import device_of, load_judge
 from mtclib.metrics.classes import entropies
 from mtclib.metrics.codes import factorvae_score, mig, probe, sap, votes
 from mtclib.metrics.pictures import frechet_distance, ssim
-from mtclib.models.base import Model, inference
-from mtclib.models.tcvae import TCVAE
+from mtclib.model import Model, inference
+from mtclib.models.baselines.tcvae import TCVAE
 
 CHUNKS = 4  # rows from each clip, so that a model of single frames gets no more than the others
 

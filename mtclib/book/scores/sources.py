@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.evaluation.evaluate import evaluate
-from mtclib.models.base import Model
+from mtclib.model import Model
 
 
 def neutral(video: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.evaluation.judge import Judge
-from mtclib.models.base import Codes, Model, inference
+from mtclib.model import Codes, Model, inference
 
 HALVES = ("content", "motion")
 STOPS = 7  # the two ends, and the paper's five steps between them

@@ -12,7 +12,7 @@ from mtclib.book.experiments.plan import Request, every_run, plan
 from mtclib.book.experiments.recording import RECORDS, read_record, record, staleness
 from mtclib.book.experiments.results import published, results, shown
 from mtclib.book.experiments.tables import TABLES
-from mtclib.inference.saving import locate, read_model
+from mtclib.runs.saving import locate, read_model
 
 # Records, but of no run.
 BENCHMARKS = {"benchmark", "calibration", "claims", "lips", "lips-held-out"}

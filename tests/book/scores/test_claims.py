@@ -14,7 +14,7 @@ from mtclib.book.experiments.execute import folder_of
 from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.scores import causes, generation, traversals
 from mtclib.evaluation.judging import load_judge
-from mtclib.models.base import Codes
+from mtclib.model import Codes
 
 SHAPES = mtclib.dataset("c-dsprites", "test")
 

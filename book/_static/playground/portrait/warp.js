@@ -1,4 +1,4 @@
-// Run the graph of mtclib/inference/live_graph.py, and draw the photograph from its maps.
+// Run the graph of mtclib/portrait/live_graph.py, and draw the photograph from its maps.
 import { Tensor, session } from "../runtime.js";
 import { cut, pictured } from "./canvas.js";
 import { painter } from "./draw.js";

@@ -1,1 +1,0 @@
-"""Using a trained model: saving and loading it, reenacting files, and exporting."""

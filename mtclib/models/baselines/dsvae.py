@@ -1,0 +1,187 @@
+"""The Disentangled Sequential Autoencoder (Li and Mandt, 2018). Chapter 11.
+
+One content for a video and one motion for each frame, with an LSTM prior on the motion. C-DSVAE
+and SPYL add terms to its loss. Shapes use B videos of T frames.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mtclib.checks import Count, Weight, one_of
+from mtclib.model import Codes, Model
+from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.nn.chunks import each, join, repeated, spans
+from mtclib.nn.frames import LIKELIHOODS, NETWORKS, pixel_error
+from mtclib.nn.gaussian import Gaussian
+from mtclib.nn.priors import LSTMPrior
+
+
+@dataclass(frozen=True)
+class DSVAESettings(Settings):
+    """The defaults are the published ones. The reference page on settings describes each one."""
+
+    PER_PIXEL: ClassVar[tuple[str, ...]] = ("beta_content", "beta_motion")
+
+    window: Count = 8
+    content_size: Count = 256
+    motion_size: Count = 32
+    features: Count = 2048
+    width: Count = 512
+    prior_layers: Count = 1
+    posterior: Literal["full", "factorised", "shared"] = "full"
+    networks: Annotated[str, one_of(NETWORKS)] = "wide"
+    pixel_weight: Weight = 1.0
+    beta_content: Weight = 1.0
+    beta_motion: Weight = 1.0
+    # Departures from the papers.
+    likelihood: Annotated[str, one_of(LIKELIHOODS)] = "squared"
+    narrow: Weight = 0.0  # subtracted from every log-variance, so that the codes start precise
+
+
+# The baselines' settings won the trials in ``book/experiments/trials.py``.
+BASELINE: dict[str, Any] = {"networks": "paint", "optimiser": "muon", "learning_rate": 3e-3}
+FRAMEWISE = BASELINE | {"likelihood": "bernoulli", "features": 64, "width": 64, "batch": 4}
+SEQUENTIAL = FRAMEWISE | {
+    "window": 16,
+    "narrow": 6.0,
+    "content_size": 32,
+    "motion_size": 8,
+    "beta_content": 4.0,
+    "beta_motion": 20.0,
+    "prior_layers": 1,
+}
+_FACING = {"window": 8, "batch": 4, "motion_size": 12, "beta_content": 6.0, "beta_motion": 2.4}
+_ONE_OBJECT = {"networks": "glimpse", "batch": 4, "content_size": 8, "motion_size": 4}
+_ONE_OBJECT |= {"beta_content": 0.25, "beta_motion": 0.5}
+SEQUENTIAL_DATA: dict[str, dict[str, Any]] = {
+    "puppets": {"beta_motion": 60.0},
+    "lpc": _FACING,
+    "sprites": _FACING | {"motion_size": 4, "beta_content": 20.0, "beta_motion": 8.0},
+    **dict.fromkeys(("s-dsprites", "c-dsprites"), _ONE_OBJECT),
+    **{data: {"content_size": 16, "motion_size": 6} for data in ("dsprites", "moving-mnist")},
+}
+PRESETS: Presets = {
+    "small": {"default": SEQUENTIAL | {"batch": 3, "steps": 6800}, **SEQUENTIAL_DATA},
+    "paper": {
+        "default": ON_A_GPU | {"learning_rate": 2e-4, "batch": 25, "steps": 180_000},
+        "size 96": {"micro_batch": 9},  # to fit 12 GB
+        "size 256": {"micro_batch": 1},
+    },
+}
+
+
+class Inferred(NamedTuple):
+    """The posteriors of a batch, and the codes that were taken from them."""
+
+    q_z: Gaussian  # (B, Dc)
+    z: Tensor
+    q_w: Gaussian  # (B, T, Dm)
+    w: Tensor
+
+
+class DSVAE(Model):
+    """A sequential VAE that relies on the shapes and KL weights of its two codes alone.
+
+    Example:
+        >>> model = DSVAE(size=32, window=4, networks="compact", features=32, width=32)
+        >>> list(model(torch.rand(2, model.window, 3, 32, 32)))
+        ['reconstruction', 'kl_content', 'kl_motion']
+    """
+
+    name = "dsvae"
+    Settings = DSVAESettings
+    presets = PRESETS
+    settings: DSVAESettings
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        s = self.settings
+        self.window = self.source_frames = s.window
+        self.stride, self.code_sizes = 1, (s.content_size, s.motion_size)
+
+        def both_ways(inputs: int) -> nn.LSTM:
+            return nn.LSTM(inputs, s.width, batch_first=True, bidirectional=True)
+
+        self.networks = NETWORKS[s.networks](s.size, s.features, self.code_sizes)
+        self.reader = both_ways(s.features)
+        self.content_top = nn.Linear(2 * s.width, 2 * s.content_size)
+        if s.posterior == "full":
+            self.second_reader = both_ways(s.features + s.content_size)
+        if s.posterior == "factorised":
+            self.hidden = nn.Sequential(nn.Linear(s.features, s.width), nn.LeakyReLU(0.2))
+        else:
+            self.rnn = nn.RNN(2 * s.width, s.width, batch_first=True)
+        self.motion_top = nn.Linear(s.width, 2 * s.motion_size)
+        self.motion_prior = LSTMPrior(s.motion_size, s.width, s.prior_layers)
+
+    def forward(self, windows: Tensor) -> dict[str, Tensor]:
+        """The terms of the negative ELBO, summed over a video and averaged over the batch."""
+        return self.elbo_terms(windows, self.infer(self.features(windows)))
+
+    def elbo_terms(self, windows: Tensor, found: Inferred) -> dict[str, Tensor]:
+        """The prior on each frame's motion is given the *posterior's* draws before it."""
+        logits = self.logits(found.z, found.w)
+        terms = {
+            "reconstruction": pixel_error(logits, windows, self.settings.likelihood),
+            "kl_content": found.q_z.kl().sum(),
+            "kl_motion": found.q_w.kl(self.motion_prior.predict(found.w)).sum(),
+        }
+        return {name: total / len(windows) for name, total in terms.items()}
+
+    def loss_weights(self, progress: float) -> dict[str, float]:
+        s = self.settings
+        return {
+            "reconstruction": s.pixel_weight,
+            "kl_content": s.beta_content,
+            "kl_motion": s.beta_motion,
+        }
+
+    def heavy_networks(self) -> list[nn.Module]:
+        return self.networks.heavy()
+
+    def features(self, videos: Tensor) -> Tensor:
+        """Each frame's features, ``(B, T, F)``."""
+        return each(self.networks.encode, videos)
+
+    def infer(self, x: Tensor, draw: bool = True) -> Inferred:
+        """Read the content from all the features ``x``, and then each frame's motion."""
+        s = self.settings
+
+        def head(top: nn.Module, hidden: Tensor) -> tuple[Gaussian, Tensor]:
+            mean, log_variance = top(hidden).chunk(2, -1)
+            q = Gaussian(mean, log_variance - s.narrow)
+            return q, q.sample() if draw else mean
+
+        read = self.reader(x)[0]
+        ends = torch.cat([read[:, -1, : s.width], read[:, 0, s.width :]], 1)
+        q_z, z = head(self.content_top, ends)
+        if s.posterior == "full":  # the motion is told the content, so it can leave that out
+            read = self.second_reader(torch.cat([x, repeated(z, x.shape[1])], 2))[0]
+        hidden = self.hidden(x) if s.posterior == "factorised" else self.rnn(read)[0]
+        return Inferred(q_z, z, *head(self.motion_top, hidden))
+
+    def logits(self, z: Tensor, w: Tensor) -> Tensor:
+        """Decode each frame alone. ``z`` is ``(B, Dc)``, or has a content for each frame."""
+        return each(self.networks.decode, torch.cat([repeated(z, w.shape[1]), w], 2))
+
+    def _encode(self, videos: Tensor, pool: bool) -> Codes:
+        # The recurrent layers know one length, so a longer video is read a window at a time.
+        x, frames, rows = self.features(videos), videos.shape[1], []
+        for span in spans(frames, min(self.window, frames), self.window, overlap=True):
+            q_z, _, q_w, _ = self.infer(x[:, span], draw=False)
+            rows.append([*(repeated(part, len(span)) for part in q_z), *q_w])
+        z, z_spread, w, w_spread = (
+            join(torch.stack(windows, 1), frames, overlap=True)
+            for windows in zip(*rows, strict=True)
+        )
+        z, z_spread = (z[:, 0], z_spread[:, 0]) if pool else (z, z_spread)
+        return Codes(z, w, frames, None, z_spread.exp(), w_spread.exp())
+
+    def _decode(self, codes: Codes) -> Tensor:
+        return self.logits(codes.content, codes.motion).sigmoid()
+
+    def _draw_motion(self, codes: Codes, generator: torch.Generator | None) -> Tensor:
+        return self.motion_prior.sample(codes.motion)

@@ -1,0 +1,458 @@
+"""The warp: its content z is the source picture itself, and its motion w says how to move it.
+
+A motion code is relative. It says how a frame differs from a reference frame of the same video,
+so it is zero for the reference, and a code of zero gives back the source exactly. Chapter 17.
+
+For a face the code has three parts: the head's pose, which is measured; the change of the eyes and
+the nose, which ``nn.movers`` draws; and that of the mouth, which ``nn.mouth`` draws.
+
+Shapes use B videos and T frames.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mtclib.checks import Count, Weight
+from mtclib.model import Codes, Model, Stage, inference
+from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.portrait.head import EYES, Head, resemblance
+from mtclib.portrait.mouth import SIDE, Lips, Mouth, lower_faces
+from mtclib.portrait.movers import ChangeEncoder, Mover, SourceReader
+from mtclib.portrait.warping import (
+    WIDE,
+    align,
+    carried,
+    fetch,
+    mismatch,
+    places,
+    pull,
+    ramp,
+    reaches,
+    resized,
+    rigid,
+    spot,
+    standardised,
+    undone,
+    unfolded,
+)
+from mtclib.video.augment import mirrored, other_eyes, other_mouths, relight, stretches
+
+POSE = 4  # the first units of a motion code: the head's x, y, roll and growth
+VIEW, ZOOM = 64, 0.7  # the motion encoder's pixels a side, and the share of a crop that it sees
+STEP = 8  # frames that are followed and drawn at once
+SHUT = 0.01  # lips that can close by less than this count as shut
+Terms = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class WarpSettings(Settings):
+    """The reference page on settings describes each one."""
+
+    SIZES: ClassVar = (32, 64, 96, 128, 256)
+
+    faces: bool = True
+    motion_size: Count = 12
+    mouth_share: Weight = 0.65  # of the steps
+    targets: Count = 3
+    order: Count = 1  # O: how many frames of a window serve as its source
+    blind_weight: Weight = 0.0
+    beta: Weight = 0.001
+    edge_weight: Weight = 6.0
+    bend_weight: Weight = 2.0
+    paint_weight: Weight = 0.3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.mouth_share < 1:
+            raise ValueError(f"mouth_share is a share between 0 and 1, not {self.mouth_share}.")
+
+
+PRESETS: Presets = {
+    "small": {
+        "default": {"optimiser": "muon", "learning_rate": 3e-3, "batch": 6, "steps": 4000},
+        "talkers": {
+            "targets": 4,
+            "beta": 2e-4,
+            "learning_rate": 2.5e-3,
+            "mixed_precision": True,
+            "steps": 20_000,
+        },
+        **{name: {"faces": False, "bend_weight": 0.3} for name in ("puppets", "weizmann")},
+    },
+    "paper": {"default": ON_A_GPU | {"steps": 50_000}},  # there is no paper: just a longer run
+}
+
+
+class Source(NamedTuple):
+    """Pictures of any size, and what is read from them once."""
+
+    picture: Tensor  # (B, 3, S, S)
+    features: Tensor  # (B, F, s, s)
+    head: Tensor  # (B, 1, s, s): how far each place follows the head
+    skin: Tensor  # (B, 3, s, s): the picture, much blurred
+    face: tuple[Tensor, ...] = ()  # of a face: its head's ``reaches``, and then its ``Lips``
+
+
+class Warp(Model):
+    """Moves the source's own pixels, and paints what they cannot show. It works at any size.
+
+    ``Codes.context`` is the source picture, and ``Codes.content`` just its mean colour.
+    :meth:`encode` measures motion from a video's first frame. :meth:`reenact` chooses the frame.
+
+    Example:
+        >>> model, photo = Warp(size=32), torch.rand(1, 3, 100, 100)
+        >>> still = torch.rand(1, 3, 48, 48).expand(5, -1, -1, -1)
+        >>> bool((model.reenact(photo, still) - photo).abs().max() < 0.01)
+        True
+    """
+
+    name, stride, source_frames, needs_context, block_frames = "warp", 1, 1, True, 64
+    Settings = WarpSettings
+    presets = PRESETS
+    settings: WarpSettings
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        s = self.settings
+        self.window = s.order + s.targets
+        self.code_sizes = 3, POSE + (2 if s.faces else 1) * s.motion_size
+        self.least_batch = 2 if s.blind_weight else 1
+        if s.blind_weight and s.order < 2:
+            raise ValueError("blind_weight compares two sources, so it needs order=2 or more.")
+        self.encoder, self.reader = ChangeEncoder(s.motion_size), SourceReader()
+        self.mover = Mover(s.motion_size)
+        if s.faces:
+            self.mouth = Mouth(s.motion_size)
+
+    def motion(self, frames: Tensor, reference: Tensor, poses: Tensor | None = None) -> Tensor:
+        """The codes ``(B, T, Dm)`` of frames ``(B, T, 3, S, S)``, against ``(B, 3, S, S)``.
+
+        A face's code is the head's pose, the change of the eyes and nose, and that of the mouth.
+        The ``poses``, ``(B T, 4)``, are measured unless they are given.
+        """
+        both = torch.cat([reference[:, None], frames], 1)
+        both = resized(both.flatten(0, 1), self.settings.size).unflatten(0, both.shape[:2])
+        pose = self._poses(both) if poses is None else poses.view(len(both), -1, POSE)
+        codes = [pose, self._change(both, pose)]
+        if self.settings.faces:
+            lowers = lower_faces(both, pose, places(SIDE, both.device))
+            codes.append(self.mouth.motion(lowers, self.mouth.read(lowers[:, 0])))
+        return torch.cat(codes, 2)
+
+    def _poses(self, frames: Tensor) -> Tensor:
+        """How the head has moved since the first of the frames: ``(B, T - 1, 4)``."""
+        if not self.settings.faces:
+            return frames.new_zeros(len(frames), frames.shape[1] - 1, POSE)
+        grey = frames.mean(2, keepdim=True)
+        now, then = grey[:, 1:], grey[:, :1].expand_as(grey[:, 1:])
+        return align(now.flatten(0, 1), then.flatten(0, 1)).unflatten(0, now.shape[:2])
+
+    def _change(self, frames: Tensor, pose: Tensor) -> Tensor:
+        """What else has changed since then. The head is held still, so that only this shows."""
+        (B, T), device = frames.shape[:2], frames.device
+        grey = frames.mean(2, keepdim=True).flatten(0, 1)
+        points, window = places(VIEW, device).repeat(B, 1, 1, 1), spot(VIEW, 0, 0.6, 0.6, device)
+        if self.settings.faces:
+            points = ZOOM * points + points.new_tensor([0, -0.1]).view(2, 1, 1)
+        if self.training:  # show it another face than the decoder must draw: w cannot describe it
+            points = points + stretches(B, VIEW, device)
+            grey = grey + 0.015 * torch.rand(()) * torch.randn(grey.shape).to(device)
+        points = points.repeat_interleave(T, 0)
+        seen = fetch(grey, points + rigid(F.pad(pose, (0, 0, 1, 0)).flatten(0, 1), points))
+        seen = standardised(seen, window).unflatten(0, (B, T))
+        return self.encoder(seen[:, 1:], seen[:, 0])
+
+    def read(self, pictures: Tensor) -> Source:
+        """Read pictures ``(B, 3, S, S)`` of any size."""
+        source = self._read(pictures)
+        if not self.settings.faces:
+            return source
+        return source._replace(face=(reaches(source.head), *self._lips(pictures)))
+
+    def _lips(self, pictures: Tensor) -> Lips:
+        at_rest, points = pictures.new_zeros(len(pictures), 0, POSE), places(SIDE, pictures.device)
+        return self.mouth.read(lower_faces(pictures[:, None], at_rest, points)[:, 0])
+
+    def _read(self, pictures: Tensor) -> Source:
+        small = resized(pictures, self.settings.size)
+        features, head = self.reader(small)
+        side = features.shape[-1]
+        return Source(pictures, features, resized(head, side), resized(resized(small, 8), side))
+
+    def _moved(self, source: Source, change: Tensor) -> Tensor:
+        """The mover's maps, at half the model's size. Of a face, it draws the eyes and the nose."""
+        side, faces = source.head.shape[-1], self.settings.faces
+        rim, bottom = faces * side * 3 // 16, faces * side * 5 // 16
+        part = ..., slice(rim, side - bottom), slice(rim, side - rim)
+        flow, gain, skin, tint = self.mover(source.features[part], change).split([2, 1, 1, 3], 1)
+        colour = source.skin[part].repeat_interleave(change.shape[1], 0)
+        paint = 0.3 * (skin * colour + tint * colour.amax(1, keepdim=True))
+        maps = torch.cat([0.1 * flow, 0.5 * gain, paint], 1)
+        if not faces:
+            return maps
+        x, y = places(side, maps.device)
+        fade = ramp(0.625 - x.abs(), 0.15) * ramp(0.5 - (y + 0.125).abs(), 0.18)
+        return fade * F.pad(maps, (rim, rim, rim, bottom))
+
+    def _expression(self, source: Source, w: Tensor) -> Tensor:
+        """A face's maps with the head at rest, at the model's size."""
+        s = self.settings
+        change, speech = w[..., POSE:].chunk(2, 2)
+        flow, rest = self.mouth.maps(Lips(*source.face[1:]), speech, s.size // 2).split([2, 4], 1)
+        mouth = F.pad(torch.cat([flow / 2, rest], 1), (s.size // 4, s.size // 4, s.size // 2, 0))
+        return resized(self._moved(source, change), s.size) + mouth
+
+    def _with_head(self, source: Source, pose: Tensor, maps: Tensor) -> Tensor:
+        """An expression is drawn on the head at rest, and then moves with the head."""
+        points = places(maps.shape[-1], maps.device)
+        head = resized(source.head, maps.shape[-1]).repeat_interleave(pose.shape[1], 0)
+        back = head * rigid(undone(pose.flatten(0, 1)), points)
+        return ramp(1 - points.abs(), 0.12).prod(0) * carried(maps, back)  # the border stays
+
+    def maps(self, source: Source, w: Tensor) -> Tensor:
+        """Codes ``(B, T, Dm)`` to a flow (2), a log-gain (1) and paint (3): ``(B T, 6, s, s)``."""
+        if not self.settings.faces:
+            return self._moved(source, w[..., POSE:])
+        return self._with_head(source, w[..., :POSE], self._expression(source, w))
+
+    def wide_maps(self, source: Source, w: Tensor) -> Tensor:
+        """One face's maps, for a square that is ``WIDE`` times its crop: ``(T, 6, s', s')``.
+
+        The hair and the neck go on beyond the crop. They follow the head less and less, and the
+        outermost cells are zero, so that the face sits in a larger picture without a seam.
+        """
+        side = round(WIDE * self.settings.size)
+        flow = resized(self._following(source, w), side)
+        points = WIDE * (places(side, w.device) + flow)
+        maps = fetch(self._expression(source, w), points, outside="zeros")
+        maps[:, :2] = maps[:, :2] / WIDE + flow
+        return maps
+
+    def _following(self, source: Source, w: Tensor) -> Tensor:
+        """The flow by which that square follows the head."""
+        points = WIDE * places(source.face[0].shape[-1], w.device)
+        back = rigid(undone(w[0, :, :POSE]), points) / WIDE
+        fade = (points.max() - points.abs().amax(0)) / (WIDE - 0.9)
+        return back * unfolded(source.face[0], back).minimum(fade)
+
+    def _crop_maps(self, source: Source, w: Tensor) -> Tensor:
+        """The middle of the ``wide_maps``, which covers the crop."""
+        flow = self._following(source, w)
+        rim = round(flow.shape[-1] * (1 - 1 / WIDE) / 2)
+        return carried(self._expression(source, w), WIDE * flow[..., rim:-rim, rim:-rim])
+
+    def draw(self, picture: Tensor, maps: Tensor, finer: Tensor | None = None) -> Tensor:
+        """``picture(p + flow) * gain + paint``, at the picture's size: ``(B T, 3, S, S)``.
+
+        Bicubic fetching is sharp but slow. So one picture may bring a ``finer`` copy of itself,
+        enlarged that way once, from which every frame is fetched bilinearly.
+        """
+        side = picture.shape[-1]
+        flow, gain, paint = resized(maps, side).split([2, 1, 3], 1)
+        if finer is None:
+            picture = picture.repeat_interleave(len(maps) // len(picture), 0)
+            moved = pull(picture, flow, "bilinear" if self.training else "bicubic")
+        else:
+            moved = fetch(finer.expand(len(maps), -1, -1, -1), places(side, flow.device) + flow)
+        return paint.addcmul(moved, gain.clamp(max=1).exp())
+
+    def forward(self, windows: Tensor) -> Terms:
+        """Each of a window's first O frames is the source and the reference of all the others."""
+        terms = self.picture_terms(windows)
+        if self.settings.faces:
+            terms |= {k: v + terms.get(k, 0) for k, v in self.mouth_terms(windows).items()}
+        return terms
+
+    def picture_terms(self, windows: Tensor) -> Terms:
+        """The loss of all but a mouth. Eyes need a term of their own, being so small."""
+        s, (B, T), device = self.settings, windows.shape[:2], windows.device
+        if self.training and s.faces:
+            others = stretches(B, s.size, device) + other_eyes(B, s.size, device)
+            points = mirrored(places(s.size, device) + others)
+            windows = relight(fetch(windows.flatten(1, 2), points).unflatten(1, (T, 3)))
+        frames, side = self._each_first(windows), s.size // 2
+        source, pose = self._read(frames[:, 0]), self._poses(frames)
+        parts = {"picture": frames.new_tensor(side**-2)}
+        parts |= {"eyes": spot(side, *EYES, device)} if s.faces else {}
+
+        def to_maps(w: Tensor) -> Tensor:
+            maps = self._moved(source, w[..., POSE:])
+            return self._with_head(source, w[..., :POSE], maps) if s.faces else maps
+
+        w = torch.cat([pose, self._change(frames, pose)], 2)
+        terms, maps = self._terms(frames, w, to_maps, parts)
+        bend = maps[:, :2].diff(2, 2).abs().mean() + maps[:, :2].diff(2, 3).abs().mean()
+        return terms | {"bend": bend, "paint": maps[:, 2:].abs().mean()}
+
+    def mouth_terms(self, windows: Tensor) -> Terms:
+        """The loss of the lower face, which is cut out with the head held still."""
+        frames, device = self._each_first(windows), windows.device
+        points = places(SIDE, device)
+        if self.training:
+            B, T = windows.shape[:2]
+            points = self._each_first(other_mouths(B, T, SIDE, device)).flatten(0, 1)
+        lowers = lower_faces(frames, self._poses(frames), points)
+        if self.training:
+            lowers = relight(lowers.reshape(len(windows), -1, 3, SIDE, SIDE), 8).view(lowers.shape)
+        lips = self.mouth.read(lowers[:, 0])
+        w = self.mouth.motion(lowers, lips)
+        parts = {"mouth": spot(SIDE // 2, 0, 0.65, 0.5, device), "lips": lips.busy.detach().exp()}
+        terms, _ = self._terms(lowers, w, partial(self.mouth.maps, lips), parts, len(lowers))
+        return terms | self.mouth.terms(lowers, lips, w)
+
+    def _each_first(self, windows: Tensor) -> Tensor:
+        """O copies of each window, each with another frame in front: ``(B O, T, ...)``."""
+        count = windows.shape[1]
+        turns = [[j, *(t for t in range(count) if t != j)] for j in range(self.settings.order)]
+        return windows[:, torch.tensor(turns)].flatten(0, 1)
+
+    def _terms(
+        self,
+        frames: Tensor,
+        w: Tensor,
+        to_maps: Callable[[Tensor], Tensor],
+        parts: Terms,
+        scales: int = 1,
+    ) -> tuple[Terms, Tensor]:
+        """Draw the later frames from the first and their codes. Returns the terms and the maps.
+
+        Each of the ``parts`` is a window, whose term is the log of the mean error under it. That is
+        a Laplace likelihood with a fitted scale: one for the batch, or else one for each video.
+        """
+        s, pictures = self.settings, frames[:, 0]
+
+        def errors(drawn: Tensor, targets: Tensor, groups: int) -> Terms:
+            error = mismatch(drawn, targets, s.edge_weight, groups) + (
+                1e-4 if groups == 1 else 3e-3
+            )
+            return {name: (error * part).sum((1, 2)).log().mean() for name, part in parts.items()}
+
+        noise = torch.randn(*w.shape[:2], s.motion_size).to(w)  # the measured pose gets none
+        maps = to_maps(w + 0.05 * self.training * F.pad(noise, (w.shape[2] - s.motion_size, 0)))
+        terms = errors(self.draw(pictures, maps), frames[:, 1:].flatten(0, 1), scales)
+        terms["rate"] = w[..., -s.motion_size :].square().sum(2).mean()
+        if s.blind_weight:
+            drawn = self.draw(pictures, to_maps(self.foreign(w))).unflatten(0, (-1, s.order))
+            blind = errors(drawn[:, 1:].flatten(0, 1), drawn[:, :-1].flatten(0, 1), 1)
+            terms["blind"] = torch.stack([*blind.values()]).sum()
+        return terms, maps
+
+    def foreign(self, w: Tensor) -> Tensor:
+        """The codes that should turn each of one person's O pictures into the same frame.
+
+        That frame has another person's motion, and the BRL compares the results.
+        """
+        w = w.unflatten(0, (-1, self.settings.order)).detach()
+        foreign = w[:, :1, -1:].roll(1, 0)  # relative to the first picture
+        to_first = F.pad(w[:, 1:, :1], (0, 0, 0, 0, 1, 0))  # each picture's way to the first
+        return (foreign + to_first).flatten(0, 1)
+
+    def loss_weights(self, progress: float) -> dict[str, float]:
+        s = self.settings
+        errors = ["picture", *(["eyes", "mouth", "lips"] if s.faces else [])]
+        weights = {"rate": s.beta, "bend": s.bend_weight, "paint": s.paint_weight}
+        weights |= {"busy": 0.02, "ajar": 0.2} if s.faces else {}
+        weights |= {"blind": s.blind_weight / len(errors)} if s.blind_weight else {}
+        return dict.fromkeys(errors, 1 / len(errors)) | weights
+
+    def stages(self) -> list[Stage]:
+        """A face's mouth has a stage of its own, whose steps look at a quarter of the picture."""
+        if not self.settings.faces:
+            return [replace(stage, scattered=True) for stage in super().stages()]
+        self.refuse_overrides(Warp, ["forward"], "Override picture_terms or mouth_terms.")
+        stage, mouth = partial(Stage, weights=self.loss_weights, scattered=True), self.mouth
+        first = [p for name, p in self.named_parameters() if not name.startswith("mouth.")]
+        networks = [self.encoder, self.reader], [mouth.finder, mouth.encoder]
+        share = self.settings.mouth_share
+        return [
+            stage("face", first, self.picture_terms, share=1 - share, networks=networks[0]),
+            stage(
+                "mouth", [*mouth.parameters()], self.mouth_terms, share=share, networks=networks[1]
+            ),
+        ]
+
+    def accepts_size(self, height: int, width: int) -> bool:
+        return height == width >= 8
+
+    def reference(self, picture: Tensor, frames: Tensor) -> int:
+        """Which of the frames ``(T, 3, S, S)`` is most like a picture ``(1, 3, S, S)``.
+
+        Of a face it favours frames whose lips are as far apart as the picture's.
+        """
+        if not self.settings.faces:
+            apart = resized(frames, 16) - resized(picture, 16)
+            return int(apart.abs().mean((1, 2, 3)).argmin())
+        poses = self._poses(torch.cat([frames[:1], frames])[None])[0]
+        ajar, wanted = self._lips(frames).ajar, (self._lips(picture).ajar - SHUT).relu()
+        miss = (ajar - ajar.min() - wanted).abs()
+        return int((resemblance(picture, frames, poses) - 24 * miss).argmax())
+
+    def reenact(self, source: Tensor, driver: Tensor) -> Tensor:
+        """Move the source's first frame as the driver moves. The result has the source's size.
+
+        Both are batches ``(B, T, 3, S, S)``, or both single videos ``(T, 3, S, S)``.
+        """
+        if all(isinstance(video, Tensor) and video.ndim == 4 for video in (source, driver)):
+            return self.reenact(source[None], driver[None])[0]
+        self.check_videos(source)
+        self.check_videos(driver)
+        if len(source) != len(driver):
+            raise ValueError(f"There are {len(source)} sources for {len(driver)} drivers.")
+        pairs = zip(source, driver, strict=True)
+        return torch.stack([torch.stack([*self.reenact_stream(*pair)]) for pair in pairs])
+
+    def reenact_stream(
+        self, source: Tensor, driver: Iterable[Tensor], fps: float | None = None
+    ) -> Iterator[Tensor]:
+        """The same for a driver of any length and frame rate, frame by frame."""
+        self.check_videos(source[None])
+        picture = source[:1].to(self.device)
+        with inference(self):
+            read, finer = self.read(picture), F.interpolate(picture, None, 3, "bicubic")
+        for w in self.follow(picture, driver, fps or self.fps):
+            with inference(self):
+                maps = (self._crop_maps if self.settings.faces else self.maps)(read, w[None])
+                frames = self.draw(picture, maps, finer).clamp_(0, 1)
+            yield from frames.to(source.device)
+
+    def follow(self, picture: Tensor, driver: Iterable[Tensor], fps: float) -> Iterator[Tensor]:
+        """The codes ``(T, Dm)`` by which a driver moves a picture ``(1, 3, S, S)``, in turn.
+
+        They are relative to the one of its first ``block_frames`` that is most like the picture.
+        A head starts where the picture has it. Its drift is taken out, and a turn that cannot be
+        drawn is limited, with a warning.
+        """
+
+        def shrunk(frame: Tensor) -> Tensor:
+            self.check_videos(frame[None, None])
+            return resized(frame[None].to(self.device), self.settings.size)
+
+        frames = map(shrunk, driver)
+        if not (opening := list(islice(frames, self.block_frames))):
+            return
+        with inference(self):
+            reference = opening[self.reference(picture, torch.cat(opening))]
+        head, stream = Head(reference, fps), chain(opening, frames)
+        while few := list(islice(stream, STEP)):
+            with inference(self):
+                now = torch.cat(few)
+                poses, trust = head.find(now) if self.settings.faces else (None, None)
+                w = self.motion(now[None], reference, poses)[0]
+            yield w if trust is None else torch.stack([*map(head.limit, w, trust.tolist())])
+
+    def _encode(self, videos: Tensor, pool: bool) -> Codes:
+        colours, first = videos.mean((3, 4)), videos[:, 0].clone()
+        w = self.motion(videos, first)
+        return Codes(colours[:, 0] if pool else colours, w, videos.shape[1], first)
+
+    def _decode(self, codes: Codes) -> Tensor:
+        assert codes.context is not None
+        frames = self.draw(codes.context, self.maps(self.read(codes.context), codes.motion))
+        return frames.clamp(0, 1).unflatten(0, codes.motion.shape[:2])

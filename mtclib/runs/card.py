@@ -1,0 +1,57 @@
+"""A model card: a few lines that tell whoever receives a model what it is and how to feed it."""
+
+from typing import Any
+
+from torch import Tensor
+
+from mtclib.runs.saving import PRETRAINED
+
+# Data whose licence binds a model that learned from it.
+CREDITED = {"sprites": "LPC", "lpc": "LPC", "moving-mnist": "MNIST", "grid": "GRID"}
+CREDITED |= {"talkers": "GRID and a sample video of the Intel IoT DevKit"}
+CREDITED |= {"expressions": "the Face Research Lab London Set"}
+
+
+def card(header: dict[str, Any], weights: dict[str, Tensor]) -> dict[str, str]:
+    """The card of a saved model, from its header and its weights. It names no file."""
+    history, look = header["history"], header["preprocessing"]
+    size, data = header["settings"].get("size"), history.get("data.name")
+    lines = {
+        "model": f"{header['model']}, with {sum(map(Tensor.numel, weights.values())):,} weights",
+        "purpose": "draws the content of a source video with the motion of a driver video",
+        "input": f"RGB in [0, 1], {size} x {size} pixels, {look['fps']:g} frames a second, "
+        f"crop={look['crop']}",
+        "training": "none is recorded",
+    }
+    if history.get("steps"):
+        lines["training"] = (
+            f"{history['steps']:,} steps without labels, on {history.get('data.clips')} clips of "
+            f"{'a folder of videos' if data == 'folder' else data}, with seed {history.get('seed')}"
+        )
+    if row := section(history, "validation"):
+        names = (name for name in row if name not in ("split", "score") and "/" not in name)
+        kind = next(names, "score").replace("_", " ")
+        lines["validation"] = f"{kind} {brief(row.get('score'))} on its {row.get('split')} clips"
+    lines["limits"] = (
+        "its output is synthetic, and may show the people in its training clips. It is not "
+        "expected to work on videos unlike those"
+    )
+    if header["model"] == "warp":  # it draws the source's own pixels, whoever that is
+        lines["input"] += "; any other square size works too"
+        lines["limits"] = (
+            "its output is synthetic, and must be presented so. Animate a person only with their "
+            "consent"
+        )
+    if data in CREDITED:
+        lines["credit"] = f"it learned from {CREDITED[data]}; see mtclib/{PRETRAINED.name}/NOTICE"
+    return lines
+
+
+def section(history: dict[str, Any], name: str) -> dict[str, Any]:
+    """The entries ``NAME.KEY`` of a history, by their key."""
+    return {k.partition(".")[2]: v for k, v in history.items() if k.startswith(f"{name}.")}
+
+
+def brief(value: object) -> str:
+    """A value as a person would write it."""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,72 @@
+import pytest
+import torch
+
+import mtclib
+from mtclib.data.face_art import POSE, Face
+from mtclib.portrait.mouth import CELLS, SHADE, SIDE, Lips, Mouth
+from mtclib.portrait.warp import SHUT
+from mtclib.portrait.warping import places, pull
+
+PEOPLE = range(2, 40, 3)  # of the test split
+
+
+def lower(person, **columns):
+    poses = torch.zeros(len(next(iter(columns.values()))), len(POSE))
+    for name, values in columns.items():
+        poses[:, POSE.index(name)] = torch.tensor(values)
+    return Face(person, 2 * SIDE).draw(poses)[..., SIDE:, SIDE // 2 : -SIDE // 2]
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return mtclib.load("warp-grid").mouth.requires_grad_(False)
+
+
+@pytest.mark.parametrize("rows", [6, -6])
+def test_a_jaw_that_drops_leaves_a_gap_of_that_height_and_one_that_rises_leaves_none(rows):
+    mouth, fields = Mouth(1), torch.zeros(1, 1, 3, *CELLS)
+    fields[:, :, 2] = -2 * rows / SIDE  # the lower side fetches from so many rows further up
+    mouth._fields = lambda w: fields
+    zeros = torch.zeros
+    width, colour = torch.full((1, 1, 1, 1), 0.4), torch.full((1, 3, 1, 1), 0.5)
+    lips = Lips(None, None, zeros(1, 1, 1, SIDE), zeros(1, 2, 1, 1), width, colour, colour)
+    maps = mouth.maps(lips, zeros(1, 1, 1))
+    covered = 1 - maps[0, 2, :, SIDE // 2].exp()
+    assert covered.sum().item() == pytest.approx(0.97 * max(rows, 0), abs=0.05)
+    assert mouth.parting(zeros(1, 1, 1)).item() == pytest.approx(2 * rows / SIDE)
+    height = places(SIDE)[1]
+    moved = (pull(height[None, None], maps[:, :2]) - height)[0, 0, :, SIDE // 2] * SIDE / 2
+    assert moved[22].item() == pytest.approx(0, abs=0.01)
+    assert moved[44].item() == pytest.approx(-rows, abs=0.01)
+
+
+def test_the_lips_of_strangers_are_found_without_labels(shipped):
+    lips = shipped.read(torch.cat([lower(person, open=[0.0]) for person in PEOPLE]))
+    truth = torch.tensor([2 * Face(person, 32).mouth[0] - 1 for person in PEOPLE])
+    pixels = (lips.line[:, 0, 0, SIDE // 2] - truth).abs() * SIDE / 2
+    assert truth.std() * SIDE / 2 > 2 and pixels.median() < 1 and pixels.max() < 2.5
+
+
+def test_one_picture_mostly_tells_whether_the_lips_are_apart(shipped):
+    ajar = torch.stack([shipped.read(lower(p, open=[0.0, 0.08])).ajar for p in PEOPLE])
+    wider = ajar[:, 1] - ajar[:, 0]
+    assert (wider <= 0).sum() <= 1 and wider.median() > 2 * SHUT and ajar[:, 0].median() < SHUT
+
+
+def test_the_lips_part_as_far_as_the_drivers_or_less_for_a_narrow_gap(shipped):
+    def parting(person):
+        frames = lower(person, open=[0.0, 0.05, 0.1])
+        return shipped.parting(shipped.motion(frames[None], shipped.read(frames[:1])))[0]
+
+    found = torch.stack([parting(person) for person in PEOPLE]).median(0).values
+    narrow, wide = found / (2 * torch.tensor([0.05, 0.1]))
+    assert 0.5 < narrow < 1.3 and 0.7 < wide < 1.3
+
+
+def test_no_code_twists_the_lips_or_sets_the_shade_of_the_teeth():
+    torch.manual_seed(0)
+    mouth, w = Mouth(4).eval(), 30 * torch.randn(1, 5, 4)
+    down = mouth._fields(w)[:, :, 1:]
+    assert down.diff(n=2).abs().max() > 0.01 > 1e-5 > (down - down.flip(4)).diff(n=2).abs().max()
+    lips = mouth.read(lower(2, open=[0.0]))
+    assert (mouth.maps(lips, w)[:, 3:] <= SHADE * lips.enamel).all()

@@ -1,0 +1,136 @@
+"""``mtclib reenact warp-grid`` on faces that we draw, and on two filmed ones."""
+
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import mtclib
+from mtclib.cli import main
+from mtclib.data.download import public_file
+from mtclib.portrait.head import Head
+from mtclib.portrait.photograph import Portrait, follow_face
+from mtclib.video.decode import frame_rate
+from mtclib.video.read import to_floats
+from mtclib.video.write import to_pixels
+
+pytestmark = pytest.mark.filterwarnings("always::UserWarning")  # the command prints them
+
+
+def talker(index, size=128, frames=1):
+    return to_pixels(mtclib.dataset("faces", "val", size=size, frames=frames)[index].video)
+
+
+def scene(shape, *faces):
+    """A grainy wall, with each (pixels, left, top) on it."""
+    wall = Image.fromarray(np.random.RandomState(0).randint(100, 120, (*shape, 3), np.uint8))
+    for pixels, *corner in faces:
+        wall.paste(Image.fromarray(pixels), corner)
+    return np.array(wall)
+
+
+@pytest.fixture(autouse=True)
+def driver(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frames = [scene((180, 240), (frame, 50, 30)) for frame in talker(2, frames=10)]
+    mtclib.write_video("driver.mp4", frames, 30000 / 1001)
+
+
+def reenact(photo, *flags, driver="driver.mp4", out="out"):
+    Image.fromarray(photo).save("photo.png")
+    return main(["reenact", "warp-grid", "photo.png", str(driver), "-o", out, *flags])
+
+
+def test_only_the_face_moves_and_the_rest_is_the_photograph(capsys):
+    photo = scene((301, 453), (talker(0, 160)[0], 200, 60))
+    assert reenact(photo) == 0 and not capsys.readouterr().err
+    change = abs(mtclib.read_video("out").astype(int) - photo).max((0, 3))
+    assert change.shape == (301, 453) and change[100:200, 240:320].max() > 40
+    place = Portrait(photo, "photo").place
+    inside = change[place].copy()
+    change[place] = 0
+    assert not change.any() and not inside[[0, -1]].any() and not inside[:, [0, -1]].any()
+
+
+def test_the_movie_has_the_drivers_rate_and_can_show_all_three():
+    photo = scene((270, 300), (talker(0)[0], 90, 60))
+    assert reenact(photo, "--side-by-side", out="out.mp4") == 0
+    with av.open("out.mp4") as movie:
+        assert movie.streams.video[0].average_rate * 1001 == 30000
+    shown = mtclib.read_video("out.mp4").astype(int)
+    assert shown.shape == (10, 270, 300 + 360 + 300, 3)
+    assert abs(shown[:, :, :300] - photo).mean() < 6 and abs(shown[:, :, 660:] - photo).mean() < 8
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (-12, -8), (80, 70)])
+def test_opencv_draws_as_the_model_does_wherever_the_face_is(corner):
+    photo = scene((190, 200), (talker(0)[0], *corner))
+    portrait, model = Portrait(photo, "photo"), mtclib.load("warp-grid")
+    code = torch.tensor([0.05, -0.03, 0.1, 0.02, *[1.0] * 24]).view(1, 1, -1)
+    with torch.no_grad():
+        maps = model.wide_maps(model.read(to_floats(portrait.crop[None])), code)
+        pads = [(part.start, portrait.side - part.stop) for part in portrait.part]
+        square = to_floats(np.pad(photo[portrait.place], [*pads, (0, 0)], "edge")[None])
+        expected = to_pixels(model.draw(square, maps).clamp(0, 1))[0][portrait.part]
+    difference = abs(portrait.drawn(maps[0])[portrait.place].astype(int) - expected)
+    assert difference.mean() < 0.3 < abs(photo[portrait.place].astype(int) - expected).mean()
+    assert difference.max() < 20  # so the paint reaches as far, and lies in the same place
+
+
+def test_frames_that_are_drawn_on_another_thread_keep_their_order():
+    photo, model = scene((190, 200), (talker(0)[0], 30, 30)), mtclib.load("warp-grid")
+    mtclib.write_video("long", [scene((180, 240), (f, 50, 30)) for f in talker(2, frames=27)])
+    assert reenact(photo, driver="long") == 0
+    portrait, faces = Portrait(photo, "photo"), np.stack([*follow_face(Path("long"), 128, 25)])
+    picture = to_floats(portrait.crop[None])
+    with torch.no_grad():
+        w = torch.cat([*model.follow(picture, to_floats(faces), 25)])
+        expected = np.stack([*map(portrait.drawn, model.wide_maps(model.read(picture), w[None]))])
+    error = abs(mtclib.read_video("out").astype(int) - expected).mean((1, 2, 3))
+    assert error.max() < 0.01 < abs(np.diff(expected.astype(int), axis=0)).mean((1, 2, 3)).min()
+
+
+def test_no_face_is_an_error_that_names_the_file(capsys, tmp_path):
+    assert reenact(scene((200, 200))) == 1
+    assert "no frontal face in photo.png" in capsys.readouterr().err
+    mtclib.write_video("wall.mp4", [scene((100, 100))] * 3)
+    assert reenact(talker(0)[0], driver="wall.mp4") == 1
+    assert "frames of wall.mp4" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_of_two_faces_it_says_which_it_took(capsys):
+    photo = scene((200, 500), (talker(1)[0], 10, 30), (talker(0, 180)[0], 285, 15))
+    assert reenact(photo) == 0
+    assert (
+        "more than one face" in (said := capsys.readouterr().err) and " 75% from the left" in said
+    )
+    moved = (mtclib.read_video("out") != photo).any((0, 1, 3))
+    assert moved[300:].any() and not moved[:200].any()
+
+
+def test_the_crop_keeps_up_with_a_drifting_face_and_never_moves_it_back(tmp_path):
+    face = talker(2)[0]
+    mtclib.write_video(
+        "drift", [scene((170, 300), (face, 10 + 2 * t // 3, 20)) for t in range(110)]
+    )
+    crops = to_floats(np.stack(list(follow_face(tmp_path / "drift", 128, 25))))
+    head = Head(crops[:1], 25)
+    poses, trust = map(torch.cat, zip(*map(head.find, crops.split(8)), strict=True))
+    assert trust.min() == 1 and poses[:, 0].max() < 0.4 and poses[:, 0].diff().min() > -0.02
+
+
+@pytest.mark.parametrize(("name", "fps"), [("a.mp4", 12.5), ("a.gif", 15), ("a.webp", 24)])
+def test_a_videos_own_rate(tmp_path, name, fps):
+    mtclib.write_video(name, torch.rand(48, 3, 8, 8), fps)
+    assert frame_rate(tmp_path / name) == pytest.approx(fps, rel=0.003)
+
+
+def test_a_filmed_talker_keeps_the_length_and_the_sound(capsys):
+    photo = mtclib.read_video(public_file("grid", "sbwe5n.mpg"), stop=1)[0]
+    assert reenact(photo, driver=public_file("grid", "swiz3n.mpg"), out="out.mp4") == 0
+    assert not capsys.readouterr().err
+    with av.open("out.mp4") as movie:
+        assert [stream.duration * stream.time_base for stream in movie.streams] == [3, 3]

@@ -1,0 +1,143 @@
+import warnings
+from itertools import islice, pairwise, repeat
+
+import pytest
+import torch
+
+import mtclib
+from mtclib.data.face_art import POSE
+from mtclib.portrait.head import REACH, TurnWarning
+from mtclib.portrait.warping import places, pull, resized, rigid, undone
+
+pytestmark = pytest.mark.filterwarnings("error::mtclib.portrait.head.TurnWarning")
+FACES = mtclib.dataset("faces", "val", frames=12)
+
+
+@pytest.fixture(scope="module")
+def warp():
+    return mtclib.load("warp-grid")
+
+
+def drawn(person, **columns):
+    poses = torch.zeros(len(next(iter(columns.values()))), len(POSE))
+    for name, values in columns.items():
+        poses[:, POSE.index(name)] = torch.as_tensor(values)
+    return FACES.render(person, poses)
+
+
+def moved(picture, poses):
+    return pull(picture.expand(len(poses), -1, -1, -1), rigid(undone(poses), places(128)))
+
+
+def codes(warp, driver, fps=25):
+    return torch.cat(list(warp.follow(driver[:1], driver, fps)))
+
+
+@pytest.mark.parametrize("faces", [True, False])
+def test_a_zero_code_gives_the_source_back(faces):
+    model, photo = mtclib.Warp(size=32, faces=faces), torch.rand(2, 3, 75, 75)
+    zero = mtclib.Codes(torch.zeros(2, 3), torch.zeros(2, 1, model.code_sizes[1]), 1, photo)
+    torch.testing.assert_close(model.decode(zero)[:, 0], photo, atol=1e-4, rtol=0)
+
+
+def test_a_warp_takes_any_square_and_draws_at_the_sources_size(warp):
+    source, driver = resized(FACES[0].video, 200), resized(FACES[1].video, 96)
+    assert warp.reenact(source, driver).shape == (12, 3, 200, 200)
+    with pytest.raises(ValueError, match="Videos must be"):
+        warp.reenact(source[..., :150], driver)
+    with pytest.raises(ValueError, match=r"\[0, 1\]"):
+        list(warp.reenact_stream(source, 255 * driver))
+
+
+def test_motion_is_relative_to_the_frame_that_is_most_like_the_source(warp):
+    driver = drawn(7, open=[0.12, 0.08, 0, 0.1], shut=[0, 1, 0, 0])
+    source = 0.7 * driver[2:3].flip(1)  # in another light
+    errors = (warp.reenact(source, driver) - source).square().mean((1, 2, 3))
+    assert 5 * errors[2] < errors[[0, 1, 3]].min()
+
+
+def test_the_reference_of_a_calm_photograph_is_not_a_blink_and_seldom_an_open_mouth(warp):
+    videos = [drawn(n, open=[0.12, 0, 0, 0.1, 0.08], shut=[0, 1, 0, 0, 0]) for n in range(1, 33, 3)]
+    chosen = [warp.reference(a[2:3], b) for a, b in pairwise(videos)]
+    assert 1 not in chosen and chosen.count(2) >= 7
+
+
+def test_a_stream_reads_the_source_once_and_only_one_block_ahead(warp, monkeypatch):
+    video, sizes, taken, read = FACES[0].video, [], [], warp.read
+    monkeypatch.setattr(warp, "read", lambda x: sizes.append(x.shape[-1]) or read(x))
+    endless = (taken.append(1) or frame for frame in repeat(video[0]))
+    for count, _ in enumerate(islice(warp.reenact_stream(resized(video, 64), endless), 100)):
+        assert len(taken) <= count + warp.block_frames and torch.is_grad_enabled()
+    assert sizes.count(64) == 1
+
+
+def test_a_nod_is_copied_and_a_slow_drift_is_absorbed(warp):
+    seconds = torch.arange(200) / 10
+    poses = torch.zeros(200, 4)
+    poses[:, 0], poses[:, 1] = 0.015 * seconds, 0.03 * (5 * seconds).sin()
+    w = codes(warp, moved(drawn(4, open=[0]), poses), fps=10)
+    assert poses[-1, 0] > 2 * REACH[0] and w[:, 0].abs().max() < 0.7 * REACH[0]
+    torch.testing.assert_close(w[:, 1].diff(), poses[:, 1].diff(), atol=0.006, rtol=0)
+
+
+def test_a_slow_nod_is_not_taken_for_a_drift(warp):
+    poses = torch.zeros(30, 4)
+    poses[5:, 1] = 0.04  # held for two and a half seconds
+    w = codes(warp, moved(drawn(4, open=[0]), poses), fps=10)
+    assert w[-1, 1] > 0.9 * w[5, 1] > 0.03
+
+
+def test_a_far_turn_is_limited_smoothly_with_one_warning(warp):
+    poses = torch.zeros(40, 4)
+    poses[:, 2] = (0.04 * torch.arange(40)).clamp(max=0.9)
+    with pytest.warns(TurnWarning) as caught:
+        w = codes(warp, moved(drawn(4, open=[0]), poses))
+    assert len(caught) == 1 and (w[:, :4].abs() <= torch.tensor(REACH)).all()
+    assert w[:, 2].max() > 0.8 * REACH[2] and w[:, :4].diff(dim=0).abs().max() < 0.045
+
+
+def test_a_hidden_face_leaves_the_source_calm_and_is_found_again(warp):
+    driver = drawn(4, open=[0, 0.1])[[0] + [1] * 59]
+    driver[10:30] = resized(torch.rand(20, 3, 16, 16, generator=torch.manual_seed(0)), 128)
+    with pytest.warns(TurnWarning):
+        w = codes(warp, driver)
+    size = w[:, 4:].norm(dim=1)
+    assert size[10] > size[9] / 2 and size[29] < size[9] / 10 and w[:, :4].abs().max() < 0.02
+    torch.testing.assert_close(w[-1], w[9], atol=0.01, rtol=0.02)
+
+
+def test_no_pose_within_reach_folds_the_photograph_or_moves_its_border(warp):
+    signs = torch.cartesian_prod(*[torch.tensor([-1.0, 1])] * 4)
+    w = torch.cat([signs * torch.tensor(REACH), torch.zeros(16, 24)], 1)
+    with torch.no_grad():
+        maps = warp.wide_maps(warp.read(FACES[0].video[:1]), w[None])
+    assert not maps[:, :, [0, -1]].any() and not maps[..., [0, -1]].any()
+    points = places(maps.shape[-1]) + maps[:, :2]
+    across, down = points.diff(dim=3)[:, :, 1:], points.diff(dim=2)[..., 1:]
+    assert (across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0]).min() > 0
+
+
+def test_drawn_faces_are_scored_without_a_classifier(warp):
+    with warnings.catch_warnings(action="ignore"):
+        scores = mtclib.evaluate(warp, FACES, pairs=6)
+        copying = mtclib.evaluate(lambda source, driver: source, FACES, pairs=2)
+    assert copying["swap_skill"] <= 0 < scores["swap_skill"] < scores["own_skill"]
+    assert scores["swaps"] == 6 and "reconstruction_mse" in scores
+
+
+def test_a_face_trains_in_two_stages_that_share_no_weight():
+    model = mtclib.Warp(size=32).train()
+    windows, trained = resized(FACES[0].video[:4], 32)[None], []
+    for stage in model.stages():
+        model.zero_grad()
+        sum(stage.terms(windows).values()).backward()
+        moved = {p for p in model.parameters() if p.grad is not None}
+        assert moved == set(stage.parameters)
+        trained += moved
+    assert len(trained) == len([*model.parameters()])
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_each_stage_needs_some_steps(share):
+    with pytest.raises(ValueError, match="mouth_share is a share"):
+        mtclib.Warp(mouth_share=share)

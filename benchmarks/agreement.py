@@ -16,8 +16,7 @@ from torch import Tensor
 import mtclib
 from mtclib.book.experiments.catalogue import Experiment
 from mtclib.book.experiments.execute import trained
-from mtclib.evaluation.resemblance import resemblance
-from mtclib.evaluation.validation import swap_inputs
+from mtclib.evaluation.validation import resemblance, swap_inputs
 from mtclib.metrics.swaps import swap_skill
 from mtclib.text import aligned
 

@@ -19,7 +19,7 @@ from benchmarks import fid
 from mtclib.book.experiments.catalogue import RECORDS
 from mtclib.book.scores import causes, generation, traversals
 from mtclib.book.verdicts.mtcvae import DATA
-from mtclib.evaluation.judging import load_judge
+from mtclib.evaluation.classifier import load_classifier
 from mtclib.files import atomic
 from mtclib.runs.devices import pick_device
 from mtclib.runs.saving import locate
@@ -34,8 +34,8 @@ def walks(device: str) -> Scores:
     scores = {}
     for data, options in (("sprites", {"labelling": "flow"}), ("puppets", {})):
         model, clips = mtclib.load(f"mtcvae-{data}", device), mtclib.dataset(data, "test")
-        judge = load_judge(clips, device)
-        scores[data] = traversals.traversal_scores(model, clips.for_judging(), judge)
+        judge = load_classifier(clips, device)
+        scores[data] = traversals.traversal_scores(model, clips.for_scoring(), judge)
         if options:
             val, test = (mtclib.dataset(data, split, **options) for split in ("val", "test"))
             scores[data] |= traversals.unit_scores(model, val, test, judge)
@@ -48,7 +48,7 @@ def mechanism(device: str) -> Scores:
         mtclib.load("shuffleflow-c-dsprites", device),
         mtclib.dataset("c-dsprites", "test"),
     )
-    return causes.causal_scores(model.reenact, clips, load_judge(clips, device))
+    return causes.causal_scores(model.reenact, clips, load_classifier(clips, device))
 
 
 def samples(device: str) -> Scores:
@@ -57,7 +57,7 @@ def samples(device: str) -> Scores:
     for data, options in (("sprites", {"labelling": "flow"}), ("c-dsprites", {})):
         model = mtclib.load(f"shuffleflow-{data}", device)
         clips = mtclib.dataset(data, "test", **options)
-        scores[data] = generation.kept_scores(model, clips, load_judge(clips, device))
+        scores[data] = generation.kept_scores(model, clips, load_classifier(clips, device))
     return scores
 
 

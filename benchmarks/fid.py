@@ -30,7 +30,7 @@ def distances(
     The true swaps show what a perfect model would score. Each list holds the distances of
     separate parts of the sample: the whole, its halves and its quarters.
     """
-    clips = clips.for_judging()
+    clips = clips.for_scoring()
     models = {name: voted(model, clips) for name, model in models.items()}
     rng, pictures = np.random.RandomState(0), defaultdict(list)
     for source, driver, truth in clips.swaps(frames, seed=0):

@@ -9,8 +9,8 @@ from typing import Any
 
 from benchmarks.steps import step
 from benchmarks.timing import Result, seconds
+from mtclib.data.clips import as_clips
 from mtclib.data.description import open_data
-from mtclib.data.plain import as_clips
 from mtclib.evaluation.validation import validator
 from mtclib.runs.recipe import build
 from mtclib.runs.run_folder import Run

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
     from mtclib.data import dataset
     from mtclib.data.clips import Clip
-    from mtclib.evaluation.compare import compare
+    from mtclib.evaluation.comparison import compare
     from mtclib.evaluation.evaluate import evaluate
     from mtclib.evaluation.probing import probe
     from mtclib.model import Codes, Model, Stage
@@ -68,7 +68,7 @@ _MODULES = {
     "Model": "model",
     "ShuffleFlow": "models.shuffleflow",
     "Stage": "model",
-    "compare": "evaluation.compare",
+    "compare": "evaluation.comparison",
     "Warp": "portrait.warp",
     "dataset": "data",
     "evaluate": "evaluation.evaluate",

@@ -2,12 +2,14 @@
 
 import inspect
 import math
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import partial
+from importlib import import_module
 from numbers import Integral, Real
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -98,3 +100,21 @@ def _check(what: str, value: object, kind: Any) -> None:
         check_flag(what, value)
     elif kind in (int, float) and not isinstance(value, Real):
         raise ValueError(f"{what} must be a number, not {value!r}.")
+
+
+class BuiltIn(str):
+    """The name of a data set or a shipped model, which no folder of that name replaces."""
+
+
+def resolve(name: str) -> Any:
+    """Import ``module:Name``, also from the current folder. Anything else is a name or a path."""
+    module, _, attribute = name.partition(":")
+    parts = [*module.split("."), attribute]
+    if not all(part.isidentifier() for part in parts) or os.path.exists(name):
+        return name
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        return getattr(import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"Cannot import {name}: {error}.") from error

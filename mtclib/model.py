@@ -17,8 +17,8 @@ from torch import Tensor, nn
 from mtclib.checks import check_choice, check_count
 from mtclib.models.settings import Presets, Settings
 from mtclib.nn.gaussian import noise
+from mtclib.video import DEFAULT_FPS
 from mtclib.video.crop import square
-from mtclib.video.decode import DEFAULT_FPS
 from mtclib.video.read import Frames, read_video, to_floats
 
 

@@ -15,7 +15,7 @@ import torch
 from torch.utils.data import Dataset
 
 from mtclib.checks import check_count
-from mtclib.data.plain import as_clips
+from mtclib.data.clips import as_clips
 from mtclib.evaluation.validation import validator
 from mtclib.files import explain_full_disk, located
 from mtclib.model import Model

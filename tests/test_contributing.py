@@ -28,8 +28,8 @@ def test_a_model_and_a_data_set_each_take_one_file_and_one_line(tmp_path):
         with (tmp_path / f"mtclib/{part}/__init__.py").open("a") as listing:
             listing.write(f"from mtclib.{part}.{name} import {name.title()}\n")
             listing.write(f"{table}['{name}'] = {name.title()}\n")
-    with (tmp_path / "mtclib/evaluation/judging.py").open("a") as judging:
-        judging.write("OTHER_STEPS = 20\n")  # a poor judge will do
+    with (tmp_path / "mtclib/evaluation/classifier.py").open("a") as file:
+        file.write("OTHER_STEPS = 20\n")  # a poor judge will do
 
     assert "passed" in python("pytest", "test_interface.py", "-k", "painter")
     python("mtclib", "train", "painter", "bars", "-o", "run", "--steps", "5")

@@ -21,9 +21,9 @@ from mtclib.book.experiments import plan, reproduce, results
 from mtclib.book.experiments.tables import TABLES
 from mtclib.cli import main
 from mtclib.cli.grammar import parser
-from mtclib.data import DATASETS
-from mtclib.data.download import MissingDataError, needs
-from mtclib.evaluation import judging
+from mtclib.data import DATASETS, needs
+from mtclib.data.download import MissingDataError
+from mtclib.evaluation import classifier
 from mtclib.models import MODELS
 from mtclib.runs.config import RUN_KEYS
 from mtclib.runs.recipe import choose
@@ -187,7 +187,9 @@ def patch(page, readers_files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("MTCLIB_CACHE", str(tmp_path / "cache"))  # for the unfinished classifiers
-    monkeypatch.setattr(judging, "fit_judge", partial(judging.fit_judge, steps=STEPS))
+    monkeypatch.setattr(
+        classifier, "fit_classifier", partial(classifier.fit_classifier, steps=STEPS)
+    )
     for module in (reproduce, results):
         monkeypatch.setattr(module, "plan", short_plan)
     every = plan.every_run

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mtclib.imports import BuiltIn
+from mtclib.checks import BuiltIn
 from mtclib.model import Model
 from mtclib.runs.saving import load
 from mtclib.trainer import train

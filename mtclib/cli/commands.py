@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 import mtclib
+from mtclib.checks import resolve
 from mtclib.files import check_output
-from mtclib.imports import resolve
 
 
 def _data(name: str) -> Any:
@@ -102,7 +102,7 @@ def reenact(args: argparse.Namespace) -> None:
 
 
 def _clips(args: argparse.Namespace, model: "mtclib.Model") -> list[Any]:
-    from mtclib.evaluation.history import clips_for
+    from mtclib.data.description import clips_for
 
     data = _data(args.data)
     options = _data_options(args, isinstance(data, str))
@@ -124,7 +124,7 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def probe(args: argparse.Namespace) -> None:
-    from mtclib.evaluation.pictures import write_shots
+    from mtclib.evaluation.curves import write_shots
     from mtclib.text import aligned
 
     out = args.out and check_output(args.out)

@@ -11,14 +11,16 @@ from torch import Tensor
 from mtclib.checks import check_choice
 from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import SPLITS, Clips
-from mtclib.data.summary import summarise
-from mtclib.evaluation.pictures import moments, write_curves, write_sheet
+from mtclib.data.description import summarise
+from mtclib.evaluation.curves import write_curves
 from mtclib.files import check_output
 from mtclib.runs.card import brief, card, section
 from mtclib.runs.saving import BEST_FILE, MODEL_FILE, locate, read_model, shipped
 from mtclib.text import aligned
-from mtclib.video.decode import DEFAULT_FPS, frame_files
+from mtclib.video import DEFAULT_FPS
 from mtclib.video.read import read_video, to_floats
+from mtclib.video.sheets import moments, write_sheet
+from mtclib.video.stills import frame_files
 
 COLUMNS, SHOWN_FILES, SHOWN_DRAWN = 4, 200, 8  # of the sheet; the last two are for each split
 

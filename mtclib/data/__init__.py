@@ -7,23 +7,20 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mtclib.checks import check_choice
+from mtclib.checks import BuiltIn, check_choice
 from mtclib.data.clips import Clips
 from mtclib.data.corpora import MHAD, MUG, CKPlus, CremaD, Grid, GridUnseen, TaiChi
-from mtclib.data.download import DRAWN
-from mtclib.data.dsprites import CausalDSprites, SimpleDSprites
+from mtclib.data.download import ARCHIVES, DRAWN, own_copy
+from mtclib.data.dsprites import CausalDSprites, MovingDSprites, SimpleDSprites
 from mtclib.data.expressions import Expressions
 from mtclib.data.faces import Faces, Talkers
 from mtclib.data.factor_grids import MPI3D, Shapes3D
-from mtclib.data.finding import is_run, scan
-from mtclib.data.folder import Folder
+from mtclib.data.folder import Folder, is_run, scan
 from mtclib.data.lpc import LPC
 from mtclib.data.mnist import MovingMNIST
-from mtclib.data.moving_dsprites import MovingDSprites
 from mtclib.data.puppets import Puppets
 from mtclib.data.sprites import sprites
 from mtclib.data.weizmann import Weizmann
-from mtclib.imports import BuiltIn
 from mtclib.video.decode import why_not_video
 
 DATASETS: dict[str, Callable[..., Clips]] = {
@@ -101,3 +98,16 @@ def dataset(name: str | Path, split: str = "train", **options: Any) -> Clips:
     if isinstance(name, Path):
         return Folder(split, root=name, **options)
     return DATASETS[name](split=split, **options)
+
+
+def needs(name: str) -> tuple[bool, str]:
+    """Whether a data set can be had, and from where. It opens no file and no connection."""
+    if name in (*DRAWN, "expressions"):
+        return True, "drawn by mtclib"
+    if name in ("sprites", "lpc", "moving-mnist", "weizmann", "grid", "grid-unseen", "talkers"):
+        return True, "public files, from $MTCLIB_DATA or downloaded once"
+    place = "/".join(filter(None, [name, ARCHIVES.get(name)]))
+    try:
+        return True, f"your own copy in {own_copy(place, None)}"
+    except FileNotFoundError:
+        return False, f"your own copy in $MTCLIB_DATA/{place}, which is not there"

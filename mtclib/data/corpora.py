@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from mtclib.data.download import public_file, public_names
-from mtclib.data.finding import by_suffix
-from mtclib.data.folder import Folder
+from mtclib.data.folder import Folder, by_suffix
 from mtclib.data.labels import Labels
 
 EXPRESSIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise")

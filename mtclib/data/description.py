@@ -1,18 +1,27 @@
-"""Which data a run trains on: resolved once from what the caller typed, then passed down."""
+"""Open the data of a run, describe it for the model's history, and open it again to score."""
 
 import warnings
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 from mtclib.data import DATASETS, dataset, which
-from mtclib.data.clips import FOLD_OPTIONS, SPLITS, Clips
+from mtclib.data.clips import FOLD_OPTIONS, SPLITS, Clips, as_clips, seeded
 from mtclib.data.folder import Folder
-from mtclib.data.plain import as_clips
 from mtclib.data.splits import known_splits
+from mtclib.model import Model
 
 SPLIT_OPTIONS = {"split_by", "val_share", "test_share", "fold"}  # they split the files afresh
+CLIPS, FRAMES, SUMS = 16, 8, 4  # how much of a data set is in its signature
+TOLERANCE = 0.5  # in grey levels, of 255
+TRIES = 24  # readings that must all be alike, and unlike the old one, for a clip to have changed
+
+Signature = list[list[float] | None]  # None stands for a clip that differs between readings
+DRAWN_CLIPS = 200  # reading a label means drawing the clip, unless the clips are files
 
 
 @dataclass(frozen=True)
@@ -143,3 +152,88 @@ def reopen(
     if options.keys() & SPLIT_OPTIONS or ("split" in clips.classes and not known):
         known = None
     return [clips.select(part, known) for part in splits]
+
+
+def clips_for(model: Model, name: str, split: str | None, **options: Any) -> list[Clips]:
+    """Open one split, or all three for None, in the way that the model's training did."""
+    look = {"size": model.settings.size, "fps": model.fps, "crop": model.crop}
+    return reopen(name, split, model.history, look, options)
+
+
+def overlap(model: Model, clips: Any) -> int:
+    """How many of these clips the model is known to have trained on."""
+    return as_clips(clips).overlap(model.history)
+
+
+def _sample(clips: Clips) -> list[int]:
+    """Folders need no signature, as their description recognises every file."""
+    count = 0 if clips.from_files else min(len(clips), CLIPS)
+    return np.linspace(0, len(clips) - 1, count).round().astype(int).tolist()
+
+
+def _read(clips: Clips, index: int) -> list[float]:
+    with seeded(index):
+        pixels = clips.pixels(index)
+    values = pixels[:: -(-len(pixels) // FRAMES)].flatten().cpu().numpy()
+    bits = np.frombuffer(np.random.RandomState(0).bytes(len(values)), np.uint8)
+    sums = (2 * values[bits >> i & 1 == 1].sum(dtype=float) - values.sum() for i in range(SUMS))
+    return [len(pixels), *(round(float(total) / len(values) ** 0.5, 2) for total in sums)]
+
+
+def signature_of(clips: Clips) -> Signature:
+    """Random projections of up to 16 clips, as JSON values, by which a run recognises its data.
+
+    Each is a sum of a clip's pixels under fixed random signs. Two projections differ by about the
+    root mean square difference of their clips, so rounding on another machine does not count.
+    """
+    readings = ((_read(clips, index), _read(clips, index)) for index in _sample(clips))
+    return [first if first == second else None for first, second in readings]
+
+
+def changed_clip(clips: Clips, stored: Signature) -> int | None:
+    """The index of a clip that is not what it was in the ``stored`` signature, if there is one.
+
+    Random crops from the global generators are repeated by seeding. A clip that draws from a
+    generator of its own differs between readings, and is let through.
+    """
+    for index, old in zip(_sample(clips), stored, strict=False):
+        new = _read(clips, index)
+        differs = old is not None and not np.allclose(new, old, 0, TOLERANCE)
+        if differs and all(_read(clips, index) == new for _ in range(TRIES)):
+            return index
+    return None
+
+
+def summarise(splits: Sequence[Clips]) -> dict[str, Any]:
+    """Describe the splits of one data set in values that JSON can hold. Files are decoded.
+
+    Returns:
+        ``splits``: the clips in each split. ``frames``: their usable frames, if they are files.
+        ``labels``: for each label, value and split, the clips among those ``counted``, which are
+        all the files, or else the first 200 of a split. A missing label has the value ``""``.
+        ``left_out``: the reason for each file that is no clip. ``unusable``: a message for each
+        video that cannot be read. ``copies``: the groups of files with the same bytes.
+    """
+    unusable, frames, counted = splits[0].problems(), {}, {}
+    labels = defaultdict[str, defaultdict[str, Counter[str]]](lambda: defaultdict(Counter))
+    for clips in splits:
+        counted[clips.split] = len(clips) if clips.from_files else min(len(clips), DRAWN_CLIPS)
+        rows = [clips.about(index) for index in range(counted[clips.split])]
+        for name, value in (item for row in rows for item in row.items()):
+            if name.startswith("label_"):
+                labels[name.removeprefix("label_")][value][clips.split] += 1
+        if clips.from_files:
+            usable = (i for i, row in enumerate(rows) if row["file"] not in unusable)
+            frames[clips.split] = sum(len(clips.pixels(index)) for index in usable)
+    return {
+        "splits": {clips.split: len(clips) for clips in splits},
+        "frames": frames,
+        "counted": counted,
+        "labels": {
+            name: {value: dict(counts) for value, counts in sorted(values.items())}
+            for name, values in labels.items()
+        },
+        "left_out": dict(splits[0].left_out),
+        "unusable": list(dict.fromkeys(unusable.values())),
+        "copies": splits[0].copies(),
+    }

@@ -59,19 +59,6 @@ DRAWN = ("puppets", "faces", "dsprites", "s-dsprites", "c-dsprites")  # these ne
 ARCHIVES = {"3dshapes": "3dshapes.h5", "mpi3d": "mpi3d_real.npz"}  # these are one file
 
 
-def needs(name: str) -> tuple[bool, str]:
-    """Whether a data set can be had, and from where. It opens no file and no connection."""
-    if name in (*DRAWN, "expressions"):
-        return True, "drawn by mtclib"
-    if name in ("sprites", "lpc", "moving-mnist", "weizmann", "grid", "grid-unseen", "talkers"):
-        return True, "public files, from $MTCLIB_DATA or downloaded once"
-    place = "/".join(filter(None, [name, ARCHIVES.get(name)]))
-    try:
-        return True, f"your own copy in {own_copy(place, None)}"
-    except FileNotFoundError:
-        return False, f"your own copy in $MTCLIB_DATA/{place}, which is not there"
-
-
 def _checksums() -> dict[str, str]:
     lines = files("mtclib.data").joinpath("checksums.txt").read_text("utf-8").splitlines()
     return dict(line.split() for line in lines)

@@ -1,7 +1,8 @@
-"""dSprites in motion: one coloured shape that bounces about, under the flow paper's two rules.
+"""dSprites in motion: one coloured shape that moves about on black. Chapter 7.
 
-The shapes are drawn here, to the sizes of the original data set (Matthey et al., 2017). The
-clip rules are those of the authors' public code. Chapter 7.
+The shapes are drawn here, to the sizes of the original data set (Matthey et al., 2017).
+``s-dsprites`` and ``c-dsprites`` follow the flow paper's public code, and ``dsprites`` follows
+MTC-VAE's paper.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from torch import Tensor
 from mtclib.checks import check_count
 from mtclib.data.clips import SPLITS, Clip, Clips, resize
 from mtclib.data.factor_grids import open_grid
-from mtclib.data.paths import bounce, travel
+from mtclib.data.synthetic import CLIPS, Folded, bounce, travel
 
 COLOURS = {
     "red": (1, 0, 0),
@@ -28,7 +29,8 @@ COLOURS = {
     "cyan": (0, 1, 1),
 }
 TURNS = {"square": 10, "ellipse": 20, "heart": 39}  # steps of 1/39 turn before a shape repeats
-CLIPS = {"train": 20_000, "val": 1_000, "test": 5_000}
+SPLIT_SIZES = {"train": 20_000, "val": 1_000, "test": 5_000}
+BULGE = 0.3  # how far an arc leaves the line, as a share of the line's length
 
 
 @cache
@@ -98,7 +100,7 @@ class SimpleDSprites(Clips):
     ) -> None:
         super().__init__(split, size, frames)
         check_count("clips", clips)
-        self.frames, self.clips = frames, min(clips, CLIPS[split])
+        self.frames, self.clips = frames, min(clips, SPLIT_SIZES[split])
         self.paint = Painter(official)
         if official:
             self.official, self.archive = True, Path(official).expanduser()
@@ -141,7 +143,7 @@ class SimpleDSprites(Clips):
     def judge_labels(self) -> type[Clips]:
         return CausalDSprites
 
-    def judge_examples(self) -> Clips:
+    def classifier_examples(self) -> Clips:
         return CausalDSprites(frames=4)
 
 
@@ -162,3 +164,59 @@ class CausalDSprites(SimpleDSprites):
         angle = 2 * np.pi * orientation / period
         rotation = np.stack([np.cos(angle), np.sin(angle)], 1)
         return {"position": position, "orientation": orientation, "rotation": rotation}
+
+
+class MovingDSprites(Folded):
+    """The factors of Table B.1. A shape that reaches the end of its path comes back along it.
+
+    Args:
+        official: The official ``.npz`` or ``.hdf5`` file, whose pictures replace the drawn ones.
+    """
+
+    name, fps, one_object = "dsprites", 10.0, True
+    CONTENT: ClassVar = {"R": 256, "G": 256, "B": 256, "orientation": 40, "shape": 3, "size": 6}
+    MOTION: ClassVar = {"x0": 32, "y0": 32, "x1": 32, "y1": 32, "speed": 3, "trajectory": 2}
+    content_factors: ClassVar = {"shape": tuple(TURNS), "size": tuple("012345")}
+    tracks: ClassVar = {"position": 2}
+
+    def __init__(
+        self,
+        split: str = "train",
+        size: int = 64,
+        frames: int = 20,
+        fold: int = 0,
+        scenario: str = "soft",
+        clips: int = CLIPS,
+        official: str | Path | None = None,
+    ) -> None:
+        super().__init__(split, size, frames, fold, scenario, clips)
+        self.paint = Painter(official)
+        if official:
+            self.official, self.archive = True, Path(official).expanduser()
+
+    def settle(self, table: dict[str, NDArray[Any]]) -> None:
+        dark = np.max([table[channel] for channel in "RGB"], 0) < 96  # it would vanish on black
+        for channel in "RGB":
+            table[channel][dark] = 255 - table[channel][dark]
+
+    def held_out(self, table: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        heading = np.arctan2(table["y1"] - table["y0"], table["x1"] - table["x0"])
+        return {
+            "appearance": 6 * table["shape"] + table["size"],
+            "motion": np.floor(5 * heading / np.pi).astype(int),  # ten sectors of the compass
+        }
+
+    def table_factors(self) -> tuple[list[str], list[str]]:
+        return list(self.CONTENT), ["trajectory"]  # the paper labels the motion by this alone
+
+    def derive(self, row: Mapping[str, int]) -> dict[str, Any]:
+        start, end = (complex(row[f"x{i}"], row[f"y{i}"]) for i in "01")
+        steps = max(round(abs(end - start)), 1)
+        share = bounce((row["speed"] + 1) * np.arange(self.frames), steps) / steps
+        sideways = row["trajectory"] * 4 * BULGE * share * (1 - share)
+        point = start + (end - start) * (share + 1j * sideways)
+        return {"position": np.stack([point.real, point.imag], 1).round().clip(0, 31) / 15.5 - 1}
+
+    def render(self, content: Mapping[str, Any], motion: Mapping[str, Any]) -> Tensor:
+        colour, turns = [content[c] / 255 for c in "RGB"], [content["orientation"]] * self.frames
+        return self.paint(colour, content, turns, motion["position"], self.size)

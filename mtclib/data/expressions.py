@@ -16,7 +16,7 @@ from mtclib.checks import check_choice
 from mtclib.data.clips import SPLITS, Clip, Clips, Swap
 from mtclib.data.download import public_file, public_names
 from mtclib.data.expression_art import MOVES, Expression, Points, sway, upright
-from mtclib.data.folds import check_fold
+from mtclib.data.splits import check_fold
 
 BLENDS = Path(__file__).with_name("blends.webp")  # with their landmarks in blends.json
 COLUMNS = 13  # of faces in that picture
@@ -169,7 +169,7 @@ class Expressions(Clips):
     def judge_name(self) -> str:
         return self.name if self.people == "blends" else f"{self.name}-{self.people}"
 
-    def judge_examples(self) -> Clips:
+    def classifier_examples(self) -> Clips:
         """Every pair, as each is a test pair of some fold, in takes of its own."""
         examples = Expressions(people=self.people, root=self.root)
         examples.rows = self._takes(self._pairs(), 2, use=4)

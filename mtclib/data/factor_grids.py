@@ -18,8 +18,7 @@ from torch import Tensor
 from mtclib.data.cache import cached
 from mtclib.data.clips import SPLITS, Clip, Clips, resize
 from mtclib.data.download import own_copy
-from mtclib.data.folds import CLIPS, Folded
-from mtclib.data.paths import bounce, travel
+from mtclib.data.synthetic import CLIPS, Folded, bounce, travel
 
 
 def open_grid(path: Path, key: str, sizes: tuple[int, ...]) -> NDArray[np.uint8]:

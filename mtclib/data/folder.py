@@ -12,28 +12,73 @@ import numpy as np
 from torch import Tensor
 
 from mtclib.checks import check_choice, check_fps
-from mtclib.data import finding
-from mtclib.data.cache import digest, fingerprint
+from mtclib.data.cache import Decoded, digest, fingerprint
 from mtclib.data.clips import Clip, Clips
-from mtclib.data.decoded import Decoded
 from mtclib.data.download import own_copy
-from mtclib.data.folds import check_fold
 from mtclib.data.labels import Labels, column_name, plain, read_labels
 from mtclib.data.splits import (
     LONG,
+    check_fold,
     check_share,
     given_splits,
     known_splits,
     split_files,
     split_time,
 )
+from mtclib.video import DEFAULT_FPS
 from mtclib.video.crop import CROPS
-from mtclib.video.decode import DEFAULT_FPS, duration, frame_rate, why_not_video
+from mtclib.video.decode import duration, frame_rate, why_not_video
+from mtclib.video.stills import frame_files
 
+Found = dict[Path, str | None]  # for each path, why it is left out, or None for a video
+
+HIDDEN, RUN = "hidden", "a run folder"
+RUN_MARKS = (".lock", "checkpoint.safetensors")  # on Windows a lock goes when it is released
+USUAL_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv"),
+    *(".mpg", ".mpeg", ".mts", ".m2ts", ".gif", ".webp"),
+}
 TABLES = ("labels.csv", "labels.tsv")
 CONTENT = ("person", "identity", "subject", "speaker", "actor", "character")
 MOTION = ("action", "motion", "expression", "emotion", "gesture", "activity")
 SWAP_FRAMES = 48
+
+
+def by_suffix(path: Path) -> str | None:
+    """Why a file is no video, going by its name alone. None if it is one."""
+    return None if path.suffix.lower() in USUAL_SUFFIXES else "not a usual suffix for a video"
+
+
+def is_run(folder: Path) -> bool:
+    """Whether it is a run folder, whose previews are no clips."""
+    return any((folder / mark).exists() for mark in RUN_MARKS)
+
+
+def scan(folder: Path, why_not: Callable[[Path], str | None], frames_first: bool = False) -> Found:
+    """Every file at any depth. A subfolder of frames is one video, unless it also holds videos.
+
+    Args:
+        why_not: The reason to leave out a file, or None.
+        frames_first: Take the frames, and not the videos, of a subfolder that holds both.
+    """
+    found = Found()
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            found[path] = HIDDEN
+        elif not path.is_dir():
+            found[path] = why_not(path) if path.exists() else "a broken link"
+        elif path.is_symlink() and folder.resolve().is_relative_to(path.resolve()):
+            found[path] = "a link to a folder above it"
+        elif is_run(path):
+            found[path] = RUN
+        else:
+            inside, frames = scan(path, why_not, frames_first), set(frame_files(path))
+            videos = [video for video, reason in inside.items() if reason is None]
+            if frames and not any(video.parent != path or not frames_first for video in videos):
+                found[path] = None
+                inside = {p: why or "beside frames" for p, why in inside.items() if p not in frames}
+            found |= inside
+    return found
 
 
 def _names(text: str, separator: str) -> list[str]:
@@ -127,15 +172,15 @@ class Folder(Clips):
     def videos(
         self, why_not: Callable[[Path], str | None], frames_first: bool = False
     ) -> list[str]:
-        """The paths below the root that :func:`finding.scan` takes. The rest are left out."""
-        scanned = finding.scan(self.root, why_not, frames_first)
+        """The paths below the root that :func:`scan` takes. The rest are left out."""
+        scanned = scan(self.root, why_not, frames_first)
         found = {path.relative_to(self.root).as_posix(): why for path, why in scanned.items()}
         self.left_out = {file: why for file, why in found.items() if why}
         return [file for file, why in found.items() if not why]
 
     def _left_out(self) -> str:
         """Name the first few files that someone may have meant as clips."""
-        expected = (finding.HIDDEN, finding.RUN)
+        expected = (HIDDEN, RUN)
         names = [f"{file} ({why})" for file, why in self.left_out.items() if why not in expected]
         more = f" and {len(names) - 10} more, which `mtclib inspect` lists" * (len(names) > 10)
         return ", ".join(names[:10]) + more
@@ -250,7 +295,7 @@ class Folder(Clips):
         learn.files = sorted(set(labelled) - set(test.files))
         return learn, test
 
-    def judge_examples(self) -> Self:
+    def classifier_examples(self) -> Self:
         return self._judge_splits()[0]
 
     def judge_tests(self) -> Self:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mtclib.data.clips import resize
 from mtclib.data.download import public_file, public_names
-from mtclib.data.folds import CLIPS, Folded
+from mtclib.data.synthetic import CLIPS, Folded
 
 SEXES, VIEWS = ("male", "female"), ("back", "left", "front", "right")
 BODIES = (

@@ -12,8 +12,7 @@ from torch import Tensor
 
 from mtclib.data.clips import resize
 from mtclib.data.download import public_file
-from mtclib.data.folds import CLIPS, Folded
-from mtclib.data.paths import bounce
+from mtclib.data.synthetic import CLIPS, Folded, bounce
 
 # Eight cross the frame, and six turn back halfway. The paper names only four of its motions.
 HEADINGS = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]

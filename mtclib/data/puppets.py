@@ -11,7 +11,7 @@ from torch import Tensor
 from mtclib.checks import check_count
 from mtclib.data import puppet_art as art
 from mtclib.data.clips import Clip, Clips
-from mtclib.data.folds import FOLDS, SCENARIOS, check_fold
+from mtclib.data.splits import FOLDS, SCENARIOS, check_fold
 
 CHARACTERS = {"train": slice(0, 1328), "val": slice(1328, 1528), "test": slice(1528, 1728)}
 BLEND = 5  # frames that one action takes to turn into the next
@@ -113,10 +113,10 @@ class Puppets(Clips):
     def reenact(self, source: Clip, driver: Clip) -> Tensor:
         return self.render(source.factors, driver.factors["pose"])
 
-    def judge_examples(self) -> Clips:
+    def classifier_examples(self) -> Clips:
         return Puppets(frames=16, actions=1)
 
-    def for_judging(self) -> "Puppets":
+    def for_scoring(self) -> "Puppets":
         if self.actions == 1:
             return self
         return Puppets(self.split, self.size, 16, 1, fold=self.fold, scenario=self.scenario)

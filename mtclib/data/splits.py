@@ -8,14 +8,24 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 
-from mtclib.checks import check_choice, check_number
+from mtclib.checks import check_choice, check_count, check_number
 from mtclib.data.clips import SPLITS
-from mtclib.data.folds import FOLDS
 from mtclib.data.labels import Labels
 
+FOLDS, SCENARIOS = 5, ("soft", "appearance", "motion")
 SPELLINGS = {"training": "train", "validation": "val", "valid": "val", "testing": "test"}
 SHORTEST, LONGEST = 32, 100  # frames of a clip that is cut from a long recording
 LONG = 10 * SHORTEST  # frames from which a recording fills all three splits
+
+
+def check_fold(
+    fold: int, scenario: str = "soft", folds: int = FOLDS, scenarios: tuple[str, ...] = SCENARIOS
+) -> None:
+    """Refuse an unknown fold or scenario."""
+    check_count("fold", fold, least=0)
+    check_choice("scenario", scenario, scenarios)
+    if fold >= folds:
+        raise ValueError(f"fold must be from 0 to {folds - 1}, not {fold}.")
 
 
 def check_share(what: str, value: object) -> None:

@@ -73,7 +73,7 @@ class Sprites(Clips):
     def judge_labels(self) -> type[Clips]:
         return Sprites  # one judge serves both labellings
 
-    def judge_examples(self) -> Clips:
+    def classifier_examples(self) -> Clips:
         return Sprites()
 
 

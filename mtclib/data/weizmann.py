@@ -16,7 +16,7 @@ from torch import Tensor
 from mtclib.checks import check_choice
 from mtclib.data.clips import Clip, Clips, Swap, resize
 from mtclib.data.download import public_file
-from mtclib.data.folds import check_fold
+from mtclib.data.splits import check_fold
 
 FOLDERS = {"wave2": 1, "wave1": 0, "jack": 3, "bend": 4}  # in the order of the file numbers
 PEOPLE, FOLDS = 9, len(FOLDERS)
@@ -93,7 +93,7 @@ class Weizmann(Clips):
             return sum(seen) * (self.split != "val")
         return super()._shared(split, clips, fold, scenario)
 
-    def judge_examples(self) -> Clips:
+    def classifier_examples(self) -> Clips:
         """Every clip: a judge that has seen each person do each action cannot infer one from the
         other."""
         folds = [Weizmann("test", root=self.root, fold=fold) for fold in range(FOLDS)]

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,27 +13,26 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from mtclib.checks import check_count
-from mtclib.data.clips import Clip, Clips, Swap, TooFewPairsError
-from mtclib.data.plain import as_clips
-from mtclib.evaluation.judge import Judge
-from mtclib.evaluation.judging import device_of, judge_accuracy, load_judge
-from mtclib.evaluation.unlabelled import unlabelled_scores
+from mtclib.data.clips import Clip, Clips, Swap, TooFewPairsError, as_clips
+from mtclib.evaluation.classifier import Classifier, classifier_accuracy, device_of, load_classifier
 from mtclib.metrics.classes import accuracy, chance
 from mtclib.metrics.swaps import r_squared, swap_skill
-from mtclib.model import Model
+from mtclib.model import Codes, Model
 from mtclib.runs.suitability import check_preprocessing
 
 BATCH_VALUES = 32 * 16 * 3 * 64 * 64  # 32 swaps of 16 frames, and fewer of larger videos
 
 Reenact = Callable[[Tensor, Tensor], Tensor]
 Videos = list[Tensor]
+FRAMES = 48  # of each clip that is scored
+ACTIVE = 0.01  # the variance of a unit's mean above which it counts (Burda et al., 2016)
 
 
 def evaluate(
     model: Model | Reenact,
     clips: Dataset[Any],
     *,
-    judge: Judge | None = None,
+    judge: Classifier | None = None,
     pairs: int = 500,
     seed: int = 0,
 ) -> dict[str, float]:
@@ -90,7 +90,7 @@ def evaluate(
     labelled = bool(clips.content_factors or clips.motion_factors)
     if labelled or (len(clips) > 1 and type(clips).reenact is not Clips.reenact):
         try:
-            scores = _swap_scores(model, clips.for_judging(), judge, pairs, seed)
+            scores = _swap_scores(model, clips.for_scoring(), judge, pairs, seed)
         except TooFewPairsError as error:
             if not clips.from_files:
                 raise
@@ -134,10 +134,10 @@ def _unjudged(folder: Clips, scores: dict[str, float], fitted: bool) -> list[str
 
 
 def _swap_scores(
-    model: Model | Reenact, clips: Clips, given: Judge | None, pairs: int, seed: int
+    model: Model | Reenact, clips: Clips, given: Classifier | None, pairs: int, seed: int
 ) -> dict[str, float]:
     next(clips.swaps(1, seed))  # before a judge is fitted in vain
-    judge = given or load_judge(clips, device_of(model))
+    judge = given or load_classifier(clips, device_of(model))
     answers, errors, tracks = (defaultdict[str, list[Any]](list) for _ in range(3))
 
     def reenact(sources: Videos, drivers: Videos) -> list[Tensor]:
@@ -190,7 +190,7 @@ def _swap_scores(
         for name in ("swap", "own"):
             scores[f"{name}_skill"] = swap_skill(errors[name], errors["source"], errors["driver"])
     if judge and not given:
-        scores |= judge_accuracy(judge, clips)
+        scores |= classifier_accuracy(judge, clips)
     return scores | {"swaps": pairs}
 
 
@@ -220,3 +220,44 @@ def _stacked(function: Callable[..., Iterable[Any]], *columns: Videos) -> list[A
 
 def _mse(video: Tensor, truth: Tensor) -> float:
     return float(F.mse_loss(video, truth))
+
+
+def _error(a: Tensor, b: Tensor) -> float:
+    return float((a - b).square().mean())
+
+
+def unlabelled_scores(model: Model, data: Any, pairs: int, seed: int) -> dict[str, float]:
+    """Score an excerpt from each of at most ``pairs`` clips. :func:`evaluate` lists the scores."""
+    rng, whole, chunked, errors = np.random.RandomState(seed), list[Codes](), [], []
+    clips = as_clips(data)
+    for index in rng.permutation(len(clips))[: max(pairs, 2)].tolist():
+        pixels = clips.pixels(index)
+        start = rng.randint(max(len(pixels) - FRAMES, 0) + 1)
+        video = pixels[None, start : start + FRAMES] / 255
+        whole.append(model.encode(video))
+        chunked.append(model.encode(video, pool=False).content[0])
+        errors.append(_error(model.decode(whole[-1]), video))
+    scores = {"reconstruction_mse": float(np.mean(errors))}
+    if len(whole) < 2:
+        return scores
+
+    contents, motions = torch.cat(chunked), torch.cat([codes.motion[0] for codes in whole])
+    for half, codes in (("content", contents), ("motion", motions)):
+        scores[f"active_units/{half}"] = int(
+            ((codes - codes.mean(0)).square().mean(0) > ACTIVE).sum()
+        )
+    within = torch.cat([z - z.mean(0) for z in chunked]).square().sum()
+    scores["content_drift"] = float(within / (contents - contents.mean(0)).square().sum())
+
+    # Each error is measured against that of returning the other input's code.
+    content, motion = np.zeros(2), np.zeros(2)
+    for source, driver in zip(whole, [*whole[1:], whole[0]], strict=True):
+        swap = replace(driver, content=source.content, context=source.context)
+        again, shared = model.encode(model.decode(swap)), slice(source.motion.shape[1])
+        content += [_error(z, source.content) for z in (again.content, driver.content)]
+        wanted = driver.motion[:, shared]
+        others = again.motion[:, shared], source.motion[:, : wanted.shape[1]]
+        motion += [_error(w, wanted) for w in others]
+    for half, (error, scale) in (("content", content), ("motion", motion)):
+        scores[f"reencoding/{half}"] = float(error / scale) if scale else np.nan
+    return {name: value for name, value in scores.items() if np.isfinite(value)}

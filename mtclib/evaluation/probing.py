@@ -18,9 +18,7 @@ from sklearn.svm import SVC
 from torch import Tensor
 
 from mtclib.checks import check_count
-from mtclib.data.clips import Clips
-from mtclib.data.plain import as_clips
-from mtclib.data.sketch import seeded
+from mtclib.data.clips import Clips, as_clips, seeded
 from mtclib.metrics.classes import accuracy, chance
 from mtclib.model import Model
 from mtclib.runs.suitability import check_preprocessing
@@ -130,7 +128,7 @@ def _over_time(rows: Tensor) -> Tensor:
 def _examples(
     models: Mapping[str, Model], splits: list[Clips], count: int, seed: int, pixels: bool
 ) -> list[Example]:
-    every = [(data, i) for data in (s.for_judging() for s in splits) for i in range(len(data))]
+    every = [(data, i) for data in (s.for_scoring() for s in splits) for i in range(len(data))]
     examples = []
     for index in bar(np.random.RandomState(seed).permutation(len(every))[:count], "Encoding"):
         data, i = every[index]

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mtclib.data.plain import as_clips
+from mtclib.data.clips import as_clips
 from mtclib.files import atomic, check_output
 from mtclib.model import Model
 from mtclib.portrait.warp import Warp

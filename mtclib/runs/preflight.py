@@ -10,8 +10,7 @@ import psutil
 import torch
 from torch import Tensor
 
-from mtclib.data.clips import Clips
-from mtclib.data.sketch import seeded
+from mtclib.data.clips import Clips, seeded
 from mtclib.model import Model, Stage, inference
 from mtclib.nn.optimiser import Optimisation
 from mtclib.runs.distributed import Processes

@@ -17,8 +17,8 @@ from mtclib.portrait.photograph import Portrait, follow_face
 from mtclib.portrait.warp import Warp
 from mtclib.runs.saving import load
 from mtclib.runs.suitability import rate_for, warn_if_far
+from mtclib.video import MAX_SIDE
 from mtclib.video.decode import duration, frame_rate, is_photograph
-from mtclib.video.limits import MAX_SIDE
 from mtclib.video.read import Frames, read_video, stream_video, to_floats
 from mtclib.video.stills import ANIMATIONS
 from mtclib.video.write import Shape, check_animation, playable, scaled, to_pixels, write_video

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mtclib.checks import BuiltIn
 from mtclib.data import DATASETS, options_of, which
 from mtclib.data.description import Description, open_data
-from mtclib.imports import BuiltIn
 from mtclib.model import Model
 from mtclib.nn.optimiser import Optimisation
 from mtclib.runs.recipe import SPEED_KEYS, Start, build, class_of, describe, load_matching

@@ -18,7 +18,7 @@ from torch import Tensor
 
 import mtclib
 from mtclib.data.clips import Clips
-from mtclib.data.sketch import Sketch, changed_clip, sketch
+from mtclib.data.description import Signature, changed_clip, signature_of
 from mtclib.files import atomic, write_rows
 from mtclib.model import Model, Stage
 from mtclib.runs import drive
@@ -82,7 +82,7 @@ class Run:
         self.log: Rows = []
         self.validation: Rows = []
         self.best: dict[str, Any] = {}
-        self.sketch: Sketch = []
+        self.sketch: Signature = []
         self.optimiser: dict[str, Tensor] = {}
         self.held_open: set[str] = set()
 
@@ -106,7 +106,7 @@ class Run:
                 if checkpoint := read_checkpoint(self.folder, type(self.model)):
                     self._check(checkpoint[1], clips)
                     self.log = unpacked(checkpoint[0].pop("log"))
-                self.sketch = self.sketch or sketch(clips)
+                self.sketch = self.sketch or signature_of(clips)
                 try:
                     yield checkpoint
                 finally:

@@ -16,9 +16,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from mtclib.checks import check_choice, check_fps
+from mtclib.checks import BuiltIn, check_choice, check_fps
 from mtclib.files import atomic
-from mtclib.imports import BuiltIn
 from mtclib.model import Model
 from mtclib.models import MODELS
 from mtclib.runs.devices import pick_device

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from mtclib.data.cache import fingerprint
+from mtclib.data.cache import fingerprint, reading_rate
 from mtclib.data.clips import Clips
-from mtclib.data.decoded import reading_rate
 from mtclib.model import Model
 
 # Limits on ``unexplained``. The command line's page has the shipped models' figures. From a source

@@ -16,8 +16,7 @@ from PIL import Image
 from torch import Tensor
 
 from mtclib.data.cache import digest
-from mtclib.data.clips import Clips
-from mtclib.data.sketch import seeded
+from mtclib.data.clips import Clips, seeded
 from mtclib.files import atomic
 from mtclib.model import Model, inference
 from mtclib.runs.run_folder import Run

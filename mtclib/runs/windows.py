@@ -9,9 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtclib.data.clips import Clips
-from mtclib.data.plain import as_clips
-from mtclib.data.sketch import seeded
+from mtclib.data.clips import Clips, as_clips, seeded
 from mtclib.model import Model, inference
 from mtclib.runs.store import OnDisk, Store
 from mtclib.video.augment import augment

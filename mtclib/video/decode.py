@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mtclib.video.limits import DEFAULT_FPS, MAX_SIDE, check_limits
+from mtclib.video import DEFAULT_FPS, MAX_SIDE, check_limits
 from mtclib.video.stills import (
     ANIMATIONS,
     STILLS,

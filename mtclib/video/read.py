@@ -13,9 +13,10 @@ from PIL import Image
 from torch import Tensor
 
 from mtclib.checks import check_choice, check_count, check_fps, check_number
+from mtclib.video import DEFAULT_FPS
 from mtclib.video.colour import srgb
 from mtclib.video.crop import CROPS, square
-from mtclib.video.decode import DEFAULT_FPS, declared_frames, decode
+from mtclib.video.decode import declared_frames, decode
 
 Frames = NDArray[np.uint8]
 

@@ -101,7 +101,7 @@ def _movie(
     import av
     from av.video.reformatter import VideoReformatter
 
-    from mtclib.video.sound import Dubbing
+    from mtclib.video.movie import Dubbing
 
     first, scaler = next(frames), VideoReformatter()  # making one costs more than using it
     height, width = first.shape[:2]

@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 
 import mtclib
+from mtclib.data.description import clips_for
 from mtclib.data.factor_grids import MPI3D, open_grid
-from mtclib.evaluation.history import clips_for
 from mtclib.models import MODELS
 from mtclib.video import face
 

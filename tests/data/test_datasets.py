@@ -53,7 +53,7 @@ def test_sprites_follow_the_benchmark():
 
 
 def test_swaps_go_both_ways_between_different_characters(puppets):
-    first, second, _ = puppets.for_judging().swaps(3, seed=0)
+    first, second, _ = puppets.for_scoring().swaps(3, seed=0)
     assert first.source is second.driver and first.driver is second.source
 
 

@@ -7,9 +7,9 @@ import torch
 
 import mtclib
 from mtclib.data.clips import SPLITS
+from mtclib.data.description import clips_for
 from mtclib.data.expression_art import LEVEL, SPAN, upright, warp, warp_field
 from mtclib.data.expressions import BLENDS, NAMES, london_photograph
-from mtclib.evaluation.history import clips_for
 
 
 def pairs(clips):

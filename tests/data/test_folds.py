@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import mtclib
+from mtclib.data.description import clips_for, overlap
 from mtclib.data.splits import split_files
-from mtclib.evaluation.history import clips_for, overlap
 
 NAMES = ["dsprites", "moving-mnist", "lpc"]
 
@@ -62,7 +62,7 @@ def test_puppet_holdouts(scenario, factor):
     def seen(split):
         clips = mtclib.dataset("puppets", split, size=16, frames=3, scenario=scenario, clips=80)
         return {
-            int(v) for c in (*clips, clips.for_judging()[0]) for v in np.ravel(c.factors[factor])
+            int(v) for c in (*clips, clips.for_scoring()[0]) for v in np.ravel(c.factors[factor])
         }
 
     assert (seen("train"), seen("test")) == ({1, 2, 3, 4}, {0, 5})

@@ -7,7 +7,7 @@ import pytest
 
 import mtclib
 from mtclib.data.clips import SPLITS
-from mtclib.evaluation.history import clips_for, overlap
+from mtclib.data.description import clips_for, overlap
 
 FRAMES = 600
 

@@ -3,7 +3,7 @@ import shutil
 
 from mtclib import dataset
 from mtclib.data.clips import SPLITS
-from mtclib.data.summary import summarise
+from mtclib.data.description import summarise
 
 
 def test_a_folder_is_counted_without_stopping_at_a_bad_file(videos):

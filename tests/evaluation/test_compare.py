@@ -12,7 +12,7 @@ from PIL import Image
 import mtclib
 from mtclib.cli import main
 from mtclib.evaluation.comparison import Comparison
-from mtclib.evaluation.pictures import COLOURS
+from mtclib.evaluation.curves import COLOURS
 from mtclib.files import read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not computed")
@@ -116,7 +116,7 @@ def test_a_file_that_compare_did_not_write_is_never_replaced(model, tmp_path, na
 
 def test_a_comparison_that_broke_off_is_replaced_and_notes_stay(model, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("mtclib.evaluation.compare.write_sheet", lambda *_: 1 / 0)
+        patch.setattr("mtclib.evaluation.comparison.write_sheet", lambda *_: 1 / 0)
         mtclib.compare([model], "puppets", pairs=2, out=tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     mtclib.compare([model], "puppets", pairs=2, out=tmp_path)

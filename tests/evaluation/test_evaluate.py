@@ -13,7 +13,7 @@ from mtclib.book.scores.sources import source_scores
 from mtclib.data.clips import Clip, Swap
 from mtclib.data.puppets import Puppets
 from mtclib.data.weizmann import wall_only
-from mtclib.evaluation.judging import fit_judge, load_judge
+from mtclib.evaluation.classifier import fit_classifier, load_classifier
 from mtclib.metrics.swaps import boundary_jump, r_squared
 
 FACTORS = {  # the classes, and the tracks
@@ -49,7 +49,7 @@ def names_of_scores(name):
 )
 def test_the_truth_satisfies_the_judge(name):
     clips = mtclib.dataset(name, "test")
-    truths = (swap.truth for swap in clips.for_judging().swaps(300, seed=0))
+    truths = (swap.truth for swap in clips.for_scoring().swaps(300, seed=0))
 
     def oracle(source, driver):
         return source if source is driver else next(truths)
@@ -58,7 +58,7 @@ def test_the_truth_satisfies_the_judge(name):
     assert scores.keys() == names_of_scores(name)
     assert min(accuracies(scores) + tracks(scores)) >= 0.98
     assert scores["swap_skill"] == 1
-    assert sum(p.numel() for p in load_judge(clips).parameters()) <= 200_000
+    assert sum(p.numel() for p in load_classifier(clips).parameters()) <= 200_000
 
 
 def test_where_content_causes_motion_only_pairs_that_share_the_causes_score_the_motion():
@@ -72,11 +72,11 @@ def test_where_content_causes_motion_only_pairs_that_share_the_causes_score_the_
 @pytest.mark.parametrize("name", ["mtcvae-puppets", "shuffleflow-c-dsprites"])
 def test_batches_score_as_single_videos_do(name, monkeypatch):
     model, clips = mtclib.load(name), mtclib.dataset(SHIPPED[name].data, "test")
-    single = SimpleNamespace(read=load_judge(clips).read)
+    single = SimpleNamespace(read=load_classifier(clips).read)
     expected = mtclib.evaluate(model.reenact, clips, judge=single, pairs=7)
     sizes, reenact = [], model.reenact
     monkeypatch.setattr(model, "reenact", lambda s, d: sizes.append(len(s)) or reenact(s, d))
-    values = 4 * clips.for_judging()[0].video.numel()
+    values = 4 * clips.for_scoring()[0].video.numel()
     monkeypatch.setattr("mtclib.evaluation.evaluate.BATCH_VALUES", values)
     assert mtclib.evaluate(model, clips, pairs=7) == pytest.approx(expected, abs=1e-5)
     assert set(sizes) == {4, 3}
@@ -84,11 +84,11 @@ def test_batches_score_as_single_videos_do(name, monkeypatch):
 
 def test_clips_of_unequal_length_keep_their_answers_in_a_batch(model):
     class Uneven(Puppets):
-        def for_judging(self):
+        def for_scoring(self):
             return self
 
         def swaps(self, count, seed):
-            for i, swap in enumerate(Puppets("test").for_judging().swaps(count, seed)):
+            for i, swap in enumerate(Puppets("test").for_scoring().swaps(count, seed)):
                 cut = slice(10 + 3 * (i % 3))
                 source, driver = (
                     Clip(clip.video[cut], clip.factors | {"pose": clip.factors["pose"][cut]})
@@ -169,7 +169,7 @@ def test_the_flow_swaps_sprites_that_face_the_same_way():
         mtclib.dataset("sprites", "test", labelling="flow"),
         mtclib.load("shuffleflow-sprites"),
     )
-    judge, right = load_judge(clips), []
+    judge, right = load_classifier(clips), []
     for source, driver, truth in clips.swaps(500, seed=0):
         seen = clips.relabel(judge.read(model.reenact(source.video, driver.video)))
         wanted = source.factors | {"action": driver.factors["action"]}
@@ -179,9 +179,9 @@ def test_the_flow_swaps_sprites_that_face_the_same_way():
 
 
 def test_weizmann_scores_identity_action_and_the_wall(tmp_path, monkeypatch):
-    monkeypatch.setattr("mtclib.evaluation.judging.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("mtclib.evaluation.classifier.cache_folder", lambda: tmp_path)
     clips = mtclib.dataset("weizmann", "test")
-    fit_judge(clips, tmp_path / "judge-weizmann-1.safetensors", steps=60)
+    fit_classifier(clips, tmp_path / "judge-weizmann-1.safetensors", steps=60)
     scores = mtclib.evaluate(lambda source, driver: wall_only(source), clips, pairs=20)
     assert scores["accuracy/identity"] == scores["control/identity"]
     scores = mtclib.evaluate(lambda source, driver: source, clips, pairs=20)
@@ -191,7 +191,7 @@ def test_weizmann_scores_identity_action_and_the_wall(tmp_path, monkeypatch):
 def test_lips_that_copy_the_driver_at_half_its_range(monkeypatch):
     clips = mtclib.dataset("grid", "test")
     judge = SimpleNamespace(read=lambda video: clips[0].factors)
-    monkeypatch.setattr(faces, "load_judge", lambda clips, device: judge)
+    monkeypatch.setattr(faces, "load_classifier", lambda clips, device: judge)
     scores = faces.face_scores(SimpleNamespace(reenact=lambda _, driver: driver / 2), clips, clips)
     assert scores == pytest.approx({"identity": 0.5, "lip_timing": 1, "lip_range": 0.5})
 

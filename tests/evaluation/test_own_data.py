@@ -12,8 +12,8 @@ import torch
 import mtclib
 from mtclib.cli import main
 from mtclib.data import puppet_art
-from mtclib.evaluation import judging
-from mtclib.evaluation.judge import Judge
+from mtclib.evaluation import classifier
+from mtclib.evaluation.classifier import Classifier
 from mtclib.files import read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not computed")
@@ -45,7 +45,7 @@ def study(tmp_path_factory, puppets):
 
 @pytest.fixture(autouse=True)
 def quick_judge(monkeypatch):
-    monkeypatch.setitem(judging.STEPS, "folder", 120)
+    monkeypatch.setitem(classifier.STEPS, "folder", 120)
 
 
 def scores_of(capsys, *args):
@@ -161,7 +161,7 @@ class Exact(mtclib.Model):
 
 @pytest.mark.parametrize("label", ["type", "values", "training", "no.", "a.b"])
 def test_a_judge_reads_a_label_of_any_name(label):
-    seen = Judge({"person": 2, label: 1}, {}).read(torch.rand(2, 3, 32, 32))
+    seen = Classifier({"person": 2, label: 1}, {}).read(torch.rand(2, 3, 32, 32))
     assert list(seen) == ["person", label] and seen[label] == 0
 
 

@@ -122,7 +122,7 @@ def test_compare_shows_the_same_figures():
 def test_the_command_probes_a_labelled_folder_and_draws_its_curves(tmp_path, capsys, puppets):
     lines = ["file,person,action"]
     for person, action in np.ndindex(4, 2):
-        driver = puppets.for_judging()[action]
+        driver = puppets.for_scoring()[action]
         name = f"{person}{action}.mp4"
         mtclib.write_video(tmp_path / "clips" / name, puppets.reenact(puppets[person], driver), 15)
         lines.append(f"{name},p{person},a{action}")

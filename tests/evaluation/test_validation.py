@@ -75,7 +75,7 @@ def test_without_labels_the_shipped_models_rank_much_as_by_swap_skill():
 
 
 def test_the_score_is_the_swap_skill_where_the_true_swap_is_known():
-    model, clips = mtclib.load("mtcvae-puppets"), PUPPETS.for_judging()
+    model, clips = mtclib.load("mtcvae-puppets"), PUPPETS.for_scoring()
     scores = validator(clips, pairs=4)(model)
     assert list(scores) == ["score", "swap_skill"]
     expected = mtclib.evaluate(model, clips, pairs=4)["swap_skill"]

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import mtclib
+from mtclib.checks import BuiltIn
 from mtclib.data import DATASETS, options_of
 from mtclib.data.download import DRAWN
-from mtclib.imports import BuiltIn
 from mtclib.runs.config import read_config
 from tests.runs.helpers import same, train
 

@@ -6,13 +6,12 @@ from pathlib import Path
 from mtclib.book.experiments.catalogue import RECORDS
 from mtclib.book.experiments.execute import run
 from mtclib.book.experiments.plan import every_run
-from mtclib.checks import check_choice
+from mtclib.checks import BuiltIn, check_choice
 from mtclib.data import dataset
-from mtclib.evaluation.judging import SHIPPED_JUDGES, fit_judge
-from mtclib.imports import BuiltIn
+from mtclib.evaluation.classifier import SHIPPED_CLASSIFIERS, fit_classifier
 from mtclib.runs.saving import PRETRAINED
 
-judges = {f"judge-{data}": data for data in SHIPPED_JUDGES}
+judges = {f"judge-{data}": data for data in SHIPPED_CLASSIFIERS}
 parser = argparse.ArgumentParser("python -m mtclib.book.experiments", description=__doc__)
 listed = f"a run that mtclib reproduce TABLE --dry-run lists, or {', '.join(judges)}"
 parser.add_argument("names", nargs="+", metavar="NAME", help=listed)
@@ -30,6 +29,6 @@ except ValueError as error:
     parser.error(str(error).partition(" Choose from")[0])
 for name in args.names:
     if name in judges:
-        fit_judge(dataset(BuiltIn(judges[name])), weights / f"{name}.safetensors")
+        fit_classifier(dataset(BuiltIn(judges[name])), weights / f"{name}.safetensors")
     else:
         print(name, run(name, runs[name], args.out, records, weights, args.device), flush=True)

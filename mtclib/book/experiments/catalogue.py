@@ -6,8 +6,7 @@ from operator import or_
 from pathlib import Path
 from typing import Any
 
-from mtclib.checks import check_choice
-from mtclib.imports import resolve
+from mtclib.checks import check_choice, resolve
 from mtclib.model import Model
 from mtclib.models import MODELS
 

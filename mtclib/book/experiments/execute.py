@@ -29,15 +29,14 @@ from mtclib.book.scores.faces import face_scores
 from mtclib.book.scores.generation import steadiness
 from mtclib.book.scores.hints import hinted_scores
 from mtclib.book.scores.sources import source_scores
+from mtclib.checks import BuiltIn
 from mtclib.data import dataset
 from mtclib.data.cache import digest
 from mtclib.data.clips import Clips
 from mtclib.data.dsprites import CausalDSprites
-from mtclib.evaluation.evaluate import evaluate
-from mtclib.evaluation.judging import judge_fit, load_judge
-from mtclib.evaluation.unlabelled import unlabelled_scores
+from mtclib.evaluation.classifier import fitted_checksum, load_classifier
+from mtclib.evaluation.evaluate import evaluate, unlabelled_scores
 from mtclib.files import atomic, read_rows
-from mtclib.imports import BuiltIn
 from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
@@ -120,12 +119,12 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
         videos = torch.stack([clips[i].video for i in range(100)])
         elbo = model.elbo(videos, torch.Generator().manual_seed(0))
         scores |= {"elbo": float(elbo.mean()), "steady_samples": steadiness(model, clips)}
-        judge = load_judge(clips, model.device)
+        judge = load_classifier(clips, model.device)
         assert judge and isinstance(clips, CausalDSprites)
         found = causal_scores(model.reenact, clips, judge, e.pairs // 2)
         scores |= {f"causal/{key}": value for key, value in found.items()}
     if isinstance(model, Warp) and "action" in clips.motion_factors:
-        scores |= hinted_scores(model, clips.for_judging(), e.pairs)
+        scores |= hinted_scores(model, clips.for_scoring(), e.pairs)
     if e.data == "grid":
         for label, sources in (("known", dataset(BuiltIn("grid"), "train")), ("new", clips)):
             scores |= {f"{label}/{k}": v for k, v in face_scores(model, sources, clips).items()}
@@ -171,7 +170,7 @@ def run(
     if e.data == "expressions":
         scores |= source_scores(model, clips, e.pairs)
     if e.protocol == "codes":
-        clips, count = clips.for_judging(), e.pairs * 3 // 2
+        clips, count = clips.for_scoring(), e.pairs * 3 // 2
         scores |= papers.code_scores(model, clips, count)
         scores |= papers.picture_scores(
             papers.voted(model, clips, count), clips, e.pairs, e.features
@@ -196,7 +195,7 @@ def run(
             "threads": torch.get_num_threads(),
             "torch": torch.__version__,
         }
-        | ({"judge": fit} if (fit := judge_fit(clips)) else {}),
+        | ({"judge": fit} if (fit := fitted_checksum(clips)) else {}),
         "scores": {key: round(value, 4) for key, value in scores.items()},
     }
     if name in PUBLISHED:

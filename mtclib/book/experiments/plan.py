@@ -11,7 +11,7 @@ from mtclib.book.experiments.catalogue import EXPERIMENTS, RECORDS, Experiment, 
 from mtclib.book.experiments.tables import TABLES, Row, Table
 from mtclib.checks import check_choice, check_count
 from mtclib.data import DATASETS, weizmann
-from mtclib.data.folds import FOLDS
+from mtclib.data.splits import FOLDS
 from mtclib.model import Model
 from mtclib.runs.recipe import SPEED_KEYS, TRAINING_KEYS
 from mtclib.runs.saving import class_name

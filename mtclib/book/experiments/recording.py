@@ -10,12 +10,11 @@ from torch import Tensor
 
 from mtclib.book.experiments.catalogue import EXPERIMENTS, RECORDS, Experiment, model_class
 from mtclib.book.experiments.plan import every_run
-from mtclib.checks import check_choice
+from mtclib.checks import BuiltIn, check_choice
 from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import Swap
 from mtclib.data.sprites import Sprites
-from mtclib.evaluation.judging import judge_version
-from mtclib.imports import BuiltIn
+from mtclib.evaluation.classifier import classifier_version
 from mtclib.model import Model
 from mtclib.models import MODELS
 from mtclib.nn.optimiser import Optimisation
@@ -55,7 +54,7 @@ def versions(e: Experiment) -> dict[str, Any]:
     return {
         "model": f"{cls.version}{own}",
         "data": getattr(clips, "version", Sprites.version),  # sprites is opened by a function
-        "judge": judge_version(e.data),
+        "judge": classifier_version(e.data),
         "scoring": SCORING,
     }
 

@@ -19,7 +19,7 @@ from mtclib.book.experiments.tables import TABLES
 from mtclib.book.experiments.trials import plainly
 from mtclib.book.scores.features import reader
 from mtclib.checks import check_count
-from mtclib.data.download import needs
+from mtclib.data import needs
 from mtclib.files import located
 from mtclib.runs.devices import pick_device
 from mtclib.runs.measuring import step_cost, untrained

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from mtclib.data.clips import Clip
 from mtclib.data.dsprites import CausalDSprites
+from mtclib.evaluation.classifier import Classifier
 from mtclib.evaluation.evaluate import Reenact
-from mtclib.evaluation.judge import Judge
 from mtclib.metrics.swaps import r_squared
 
 STEPS = 15.5  # of the grid, each about a pixel, from the middle to a position of 1
@@ -65,7 +65,7 @@ def _pairs(
 
 
 def causal_scores(
-    reenact: Reenact, clips: CausalDSprites, judge: Judge, pairs: int = 200
+    reenact: Reenact, clips: CausalDSprites, judge: Classifier, pairs: int = 200
 ) -> dict[str, float]:
     """The size causes the path, and the shape the rotation. Change one cause at a time.
 

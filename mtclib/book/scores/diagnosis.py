@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from mtclib.data.clips import Clips
+from mtclib.evaluation.classifier import load_classifier
 from mtclib.evaluation.evaluate import evaluate
-from mtclib.evaluation.judging import load_judge
 from mtclib.metrics.classes import accuracy
 from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
@@ -15,8 +15,8 @@ def rebuilt_accuracy(model: Model, clips: Clips, count: int) -> dict[str, float]
 
     What is lost here was never drawn. What only a swap loses has leaked into the motion code.
     """
-    clips = clips.for_judging()
-    judge = load_judge(clips, model.device)
+    clips = clips.for_scoring()
+    judge = load_classifier(clips, model.device)
     if judge is None:
         raise ValueError("These clips have no labels, so there is no accuracy to measure.")
     some = [clips[i] for i in range(min(count, len(clips)))]

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from mtclib.data.clips import Clips
-from mtclib.evaluation.judging import device_of, load_judge
+from mtclib.evaluation.classifier import device_of, load_classifier
 from mtclib.model import Model
 
 
@@ -21,7 +21,7 @@ def face_scores(model: Model, sources: Clips, drivers: Clips) -> dict[str, float
     ``lip_timing`` is the correlation of the output's :func:`mouth` with the driver's, and
     ``lip_range`` the ratio of their standard deviations.
     """
-    judge, rows = load_judge(sources, device_of(model)), []
+    judge, rows = load_classifier(sources, device_of(model)), []
     assert judge is not None
     for source, driver in product(sources, drivers):
         if source.factors["identity"] != driver.factors["identity"]:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from mtclib.book.scores.inception import Inception
 from mtclib.data.clips import Clips, resize
 from mtclib.data.download import MissingDataError
-from mtclib.evaluation.judging import load_judge
+from mtclib.evaluation.classifier import load_classifier
 from mtclib.model import inference
 
 Reader = Callable[[Tensor], Tensor]
@@ -86,7 +86,7 @@ def inception(path: Path, device: Device = "cpu") -> Reader:
 def reader(features: str, clips: Clips, device: Device = "cpu") -> tuple[str, Reader]:
     """The name and reader for ``judge``, ``inception-v3``, ``dinov2``, or an Inception file."""
     if features == "judge":
-        if not (judge := load_judge(clips, device)):
+        if not (judge := load_classifier(clips, device)):
             raise ValueError(f"{clips.name} has no labels, and so no classifier to give features.")
         return features, _on(device, judge, judge.features)
     if features == "inception-v3":

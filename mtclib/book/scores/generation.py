@@ -6,14 +6,13 @@ import numpy as np
 import torch
 
 from mtclib.data.clips import Clips
-from mtclib.evaluation.judge import Judge
-from mtclib.evaluation.judging import device_of, load_judge
+from mtclib.evaluation.classifier import Classifier, device_of, load_classifier
 from mtclib.model import Model
 
 
 def steadiness(model: Model, clips: Clips, count: int = 200, seed: int = 0) -> float:
     """The share of 16-frame samples whose first and last four frames show the judge one content."""
-    judge, generator = load_judge(clips, device_of(model)), torch.Generator().manual_seed(seed)
+    judge, generator = load_classifier(clips, device_of(model)), torch.Generator().manual_seed(seed)
     if judge is None:
         raise ValueError(f"{clips.name} has no judge.")
     same = []
@@ -24,7 +23,9 @@ def steadiness(model: Model, clips: Clips, count: int = 200, seed: int = 0) -> f
     return float(np.mean(same))
 
 
-def kept_scores(model: Model, clips: Clips, judge: Judge, count: int = 200) -> dict[str, float]:
+def kept_scores(
+    model: Model, clips: Clips, judge: Classifier, count: int = 200
+) -> dict[str, float]:
     """The flow's section C.4: keep one half of a real clip's code, and draw the other.
 
     ``KEPT/FACTOR`` is how often the sample shows the clip's class, or for a track the correlation

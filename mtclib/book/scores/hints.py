@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mtclib.data.clips import Clips, Swap
-from mtclib.evaluation.judging import load_judge
+from mtclib.evaluation.classifier import load_classifier
 from mtclib.metrics.swaps import swap_skill
 from mtclib.model import inference
 from mtclib.portrait.warp import Warp
@@ -44,7 +44,7 @@ def hinted_scores(model: Warp, clips: Clips, pairs: int) -> dict[str, float]:
     - ``pose``: the source is the answer's first frame, and the driver is the usual one.
     - ``still``: that source, not moving. It is the control of ``pose``.
     """
-    judge = load_judge(clips, model.device)
+    judge = load_classifier(clips, model.device)
     assert judge is not None
     found = defaultdict[str, defaultdict[str, list[float]]](lambda: defaultdict(list))
     for (source, driver, truth), answer in answered(clips, pairs):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mtclib.book.scores.features import reader
 from mtclib.data.clips import Clips
-from mtclib.evaluation.judging import device_of, load_judge
+from mtclib.evaluation.classifier import device_of, load_classifier
 from mtclib.metrics.classes import entropies
 from mtclib.metrics.codes import factorvae_score, mig, probe, sap, votes
 from mtclib.metrics.pictures import frechet_distance, ssim
@@ -104,7 +104,7 @@ def sample_scores(model: Model, clips: Clips, count: int = 200) -> dict[str, flo
     The other half is a real clip's. A model with no prior on the content gets only the motion's.
     """
     judge, rng, seen = (
-        load_judge(clips, device_of(model)),
+        load_classifier(clips, device_of(model)),
         np.random.RandomState(0),
         defaultdict(list),
     )

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mtclib.data.clips import Clips
-from mtclib.evaluation.judge import Judge
+from mtclib.evaluation.classifier import Classifier
 from mtclib.model import Codes, Model, inference
 
 HALVES = ("content", "motion")
 STOPS = 7  # the two ends, and the paper's five steps between them
 
 
-def _factors(clips: Clips, judge: Judge, videos: Tensor) -> dict[str, NDArray[np.int64]]:
+def _factors(clips: Clips, judge: Classifier, videos: Tensor) -> dict[str, NDArray[np.int64]]:
     """The class of each factor in each of the videos ``(B, T, 3, H, W)``."""
     with inference(judge):
         output = judge(videos.to(next(judge.parameters()).device))
@@ -36,7 +36,7 @@ def traverse(model: Model, start: Tensor, end: Tensor, halves: Sequence[str]) ->
 
 
 def traversal_scores(
-    model: Model, clips: Clips, judge: Judge, pairs: int = 100
+    model: Model, clips: Clips, judge: Classifier, pairs: int = 100
 ) -> dict[str, float]:
     """Figure 7. For a walk through the ``content``, the ``motion`` or ``both``, and for each half:
 
@@ -76,7 +76,7 @@ def _codes(model: Model, clips: Clips, count: int) -> Codes:
 
 
 def unit_scores(
-    model: Model, val: Clips, test: Clips, judge: Judge, counts: tuple[int, int] = (16, 100)
+    model: Model, val: Clips, test: Clips, judge: Classifier, counts: tuple[int, int] = (16, 100)
 ) -> dict[str, float]:
     """Figure 8. Move one unit from two standard deviations below its mean to two above.
 

@@ -13,7 +13,7 @@ from mtclib.book.experiments import recording
 from mtclib.book.experiments.execute import folder_of
 from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.scores import causes, generation, traversals
-from mtclib.evaluation.judging import load_judge
+from mtclib.evaluation.classifier import load_classifier
 from mtclib.model import Codes
 
 SHAPES = mtclib.dataset("c-dsprites", "test")
@@ -73,7 +73,7 @@ def test_turns_ignore_a_tremble(path, count):
 
 
 def test_copying_the_driver_passes_the_walls_and_copying_the_source_loses_the_path():
-    judge = load_judge(SHAPES)
+    judge = load_classifier(SHAPES)
     driver = causes.causal_scores(lambda s, d: d, SHAPES, judge, pairs=8)
     assert min(driver["r2/position"], driver["r2/rotation"], driver["correlation"]) > 0.9
     assert driver["swap/outside"] > 0.25 and driver["size"] == driver["real/outside"] == 0
@@ -83,14 +83,14 @@ def test_copying_the_driver_passes_the_walls_and_copying_the_source_loses_the_pa
 
 def test_a_sample_keeps_the_half_that_it_is_given():
     model = mtclib.load("shuffleflow-c-dsprites")
-    scores = generation.kept_scores(model, SHAPES, load_judge(SHAPES), count=12)
+    scores = generation.kept_scores(model, SHAPES, load_classifier(SHAPES), count=12)
     assert scores["content/colour"] > 0.9 > 0.5 > scores["motion/colour"]
     assert scores["motion/position"] > 0.9 > 0.5 > scores["content/position"]
 
 
 def test_a_walk_keeps_the_other_half_unless_the_codes_are_exchanged(model):
     clips = mtclib.dataset("puppets", "test", frames=10, actions=1)
-    scores = traversals.traversal_scores(model, clips, load_judge(clips), pairs=2)
+    scores = traversals.traversal_scores(model, clips, load_classifier(clips), pairs=2)
     assert scores["content/keeps/motion"] == scores["motion/keeps/content"] == 1
     assert scores["content/reaches/content"] == 1 and scores["both/keeps/motion"] == 0
 
@@ -101,7 +101,7 @@ def test_a_walk_keeps_the_other_half_unless_the_codes_are_exchanged(model):
         encode=lambda videos: exchanged(model.encode(videos)),
         decode=lambda codes: model.decode(exchanged(codes)),
     )
-    scores = traversals.traversal_scores(wrong, clips, load_judge(clips), pairs=2)
+    scores = traversals.traversal_scores(wrong, clips, load_classifier(clips), pairs=2)
     assert scores["content/keeps/motion"] == scores["motion/keeps/content"] == 0
 
 

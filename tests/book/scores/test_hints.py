@@ -22,7 +22,7 @@ def test_a_filmed_answer_is_the_sources_own_clip_of_the_drivers_action():
 def test_a_warp_that_never_moves_gains_nothing_from_a_hint_of_motion():
     model = Warp(faces=False).eval()
     torch.nn.init.zeros_(model.mover.top.weight)
-    scores = hinted_scores(model, dataset("puppets", "test").for_judging(), 6)
+    scores = hinted_scores(model, dataset("puppets", "test").for_scoring(), 6)
     assert scores["hint/motion/skill"] == pytest.approx(scores["hint/none/skill"], abs=0.02)
     assert scores["hint/pose/skill"] == pytest.approx(scores["hint/still/skill"], abs=0.02)
     assert scores["hint/none/skill"] < scores["hint/still/skill"] < 0.5

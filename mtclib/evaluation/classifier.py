@@ -1,4 +1,7 @@
-"""Fit each data set's judge, or find it: shipped with the package, or cached."""
+"""The evaluation classifier: a small network that names a clip's factors. Chapter 10.
+
+It alone is trained on labels. Its files, and the scores of its own accuracy, are called ``judge``.
+"""
 
 import hashlib
 from functools import cache
@@ -8,18 +11,20 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.data.clips import Clips, resize
-from mtclib.evaluation.judge import Judge, OneObjectJudge
 from mtclib.metrics.classes import accuracy, chance
+from mtclib.model import inference
 from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
 from mtclib.runs.saving import PRETRAINED, halved, read_tensors, write_tensors
 from mtclib.text import bar
+from mtclib.video.object_crop import cut_out, locate
 
+_TAKEN = frozenset(dir(nn.ModuleDict()))
 STEPS = {"puppets": 1500, "sprites": 1500, "weizmann": 500, "c-dsprites": 2000, "folder": 500}
-SHIPPED_JUDGES = (
+SHIPPED_CLASSIFIERS = (
     "puppets",
     "expressions",
     "sprites",
@@ -32,7 +37,69 @@ OTHER_STEPS, BATCH = 2000, 12
 UNKNOWN = -100  # the class that cross_entropy ignores
 
 
-def judge_accuracy(judge: Judge, clips: Clips) -> dict[str, float]:
+def _key(label: str) -> str:
+    """A module may not be called ``type`` or ``no.``, but a user's label may."""
+    return f"label {label.encode().hex()}" if "." in label or label in _TAKEN else label
+
+
+class Classifier(nn.Module):
+    """Reads each frame, then pools over time. Classes and tracks are given as name: width."""
+
+    def __init__(self, classes: dict[str, int], tracks: dict[str, int]) -> None:
+        super().__init__()
+        self.classes, self.tracks = classes, tracks
+        self.frame = nn.Sequential(
+            *(nn.Conv2d(3, 24, 4, 4), nn.BatchNorm2d(24), nn.ReLU()),
+            *(nn.Conv2d(24, 48, 3, 2, 1), nn.BatchNorm2d(48), nn.ReLU()),
+            *(nn.Conv2d(48, 64, 3, 2, 1), nn.BatchNorm2d(64), nn.ReLU()),
+            *(nn.Flatten(), nn.Linear(1024, 112), nn.ReLU()),
+        )
+        self.clip = nn.Sequential(nn.Linear(224, 128), nn.ReLU())
+        self.heads = nn.ModuleDict(
+            {_key(name): nn.Linear(128, count) for name, count in classes.items()}
+            | {_key(name): nn.Linear(112, width) for name, width in tracks.items()}
+        )
+
+    def features(self, frames: Tensor) -> Tensor:
+        """What the judge sees in each of the frames ``(N, 3, H, W)``: ``(N, 112)``."""
+        return self.frame(resize(frames, 64).contiguous(memory_format=torch.channels_last))
+
+    def forward(self, videos: Tensor) -> dict[str, Tensor]:
+        """Logits ``(B, classes)`` for each factor, and values ``(B, T, width)`` for each track."""
+        frames = self.features(videos.flatten(0, 1)).unflatten(0, videos.shape[:2])
+        clip = self.clip(torch.cat([frames.mean(1), frames.amax(1)], 1))
+        inputs = dict.fromkeys(self.classes, clip) | dict.fromkeys(self.tracks, frames)
+        return {name: self.heads[_key(name)](x) for name, x in inputs.items()}
+
+    def read(self, video: Tensor) -> dict[str, Any]:
+        """One video's factors, in the form of ``Clip.factors``."""
+        return self.read_batch(video[None])[0]
+
+    def read_batch(self, videos: Tensor) -> list[dict[str, Any]]:
+        """The factors of each of the videos ``(B, T, 3, H, W)``."""
+        with inference(self):
+            output = self(videos.to(next(self.parameters()).device))
+        columns = {
+            name: value.cpu().numpy() if name in self.tracks else value.argmax(1).tolist()
+            for name, value in output.items()
+        }
+        return [{name: column[i] for name, column in columns.items()} for i in range(len(videos))]
+
+
+class OneObjectClassifier(Classifier):
+    """Finds the one bright object of each frame, and reads the picture around it."""
+
+    def features(self, frames: Tensor) -> Tensor:
+        return super().features(cut_out(frames, locate(frames), 64))
+
+    def forward(self, videos: Tensor) -> dict[str, Tensor]:
+        output, centre = super().forward(videos), locate(videos.flatten(0, 1))
+        # A shape's centre of brightness is near its position; the network corrects the rest.
+        output["position"] = 2 * centre.unflatten(0, videos.shape[:2]) + 0.05 * output["position"]
+        return output
+
+
+def classifier_accuracy(judge: Classifier, clips: Clips) -> dict[str, float]:
     """How often the judge is right about the real clips that were kept from it, if any."""
     test, rng = clips.judge_tests(), np.random.RandomState(0)
     if test is None:
@@ -49,14 +116,14 @@ def judge_accuracy(judge: Judge, clips: Clips) -> dict[str, float]:
     return scores
 
 
-def _blank(clips: Clips) -> Judge:
+def _blank(clips: Clips) -> Classifier:
     labels = clips.judge_labels()
     factors = labels.content_factors | labels.motion_factors
     classes = {name: len(names) for name, names in factors.items()}
-    return (OneObjectJudge if clips.one_object else Judge)(classes, labels.tracks)
+    return (OneObjectClassifier if clips.one_object else Classifier)(classes, labels.tracks)
 
 
-def _loss(judge: Judge, output: dict[str, Tensor], labels: list[dict[str, Any]]) -> Tensor:
+def _loss(judge: Classifier, output: dict[str, Tensor], labels: list[dict[str, Any]]) -> Tensor:
     losses = []
     for name, value in output.items():
         true = torch.stack([torch.as_tensor(label.get(name, UNKNOWN)) for label in labels])
@@ -67,14 +134,14 @@ def _loss(judge: Judge, output: dict[str, Tensor], labels: list[dict[str, Any]])
     return torch.stack(losses).sum()
 
 
-def fit_judge(
+def fit_classifier(
     clips: Clips, path: Path, steps: int | None = None, device: str | torch.device = "cpu"
 ) -> None:
     """Train the judge of a data set and save it.
 
     Half the batches are blurred and all get noise, so that it judges who and what, not sharpness.
     """
-    steps, examples = steps or STEPS.get(clips.name, OTHER_STEPS), clips.judge_examples()
+    steps, examples = steps or STEPS.get(clips.name, OTHER_STEPS), clips.classifier_examples()
     example = examples.byte_clip if examples.from_files else cache(examples.byte_clip)
 
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -105,7 +172,7 @@ def fit_judge(
 
 
 @cache
-def judge_version(data: str) -> str:
+def classifier_version(data: str) -> str:
     """A shipped judge's checksum. One that is fitted on first use is known by its recipe."""
     path = PRETRAINED / f"judge-{'c-dsprites' if data == 's-dsprites' else data}.safetensors"
     if path.exists():
@@ -129,13 +196,13 @@ def _intact(path: Path) -> bool:
         return False
 
 
-def judge_fit(clips: Clips) -> str | None:
+def fitted_checksum(clips: Clips) -> str | None:
     """The checksum of the judge that was fitted to these clips here, if one was.
 
     Another machine rounds differently and fits another judge from the same recipe. So scores
     compare exactly only if this is equal.
     """
-    path = _judge_file(clips.for_judging())
+    path = _judge_file(clips.for_scoring())
     if path.parent == PRETRAINED or not path.exists():
         return None
     return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
@@ -146,7 +213,7 @@ def device_of(model: object) -> str | torch.device:
     return getattr(model, "device", "cpu")
 
 
-def load_judge(clips: Clips, device: str | torch.device = "cpu") -> Judge | None:
+def load_classifier(clips: Clips, device: str | torch.device = "cpu") -> Classifier | None:
     """The data set's judge on ``device``, or None if it has no labels.
 
     A judge that does not ship is fitted on first use, and cached until the data or labels change.
@@ -156,7 +223,7 @@ def load_judge(clips: Clips, device: str | torch.device = "cpu") -> Judge | None
     path = _judge_file(clips)
     if path.parent != PRETRAINED and not _intact(path):
         writable(path.parent)
-        fit_judge(clips, path, device=device)
+        fit_classifier(clips, path, device=device)
     with torch.random.fork_rng(devices=[]):
         judge = _blank(clips)
     judge.load_state_dict(read_tensors(path)[0])

@@ -1,4 +1,4 @@
-"""MTC-VAE's five-fold cross-validation, in its three scenarios. Chapter 12."""
+"""What the synthetic data sets share: MTC-VAE's five folds, and the flow paper's random paths."""
 
 import copy
 from abc import abstractmethod
@@ -9,21 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mtclib.checks import check_choice, check_count
+from mtclib.checks import check_count
 from mtclib.data.clips import Clip, Clips
+from mtclib.data.splits import FOLDS, check_fold
 
-FOLDS, SCENARIOS = 5, ("soft", "appearance", "motion")
 CLIPS = 10_000
-
-
-def check_fold(
-    fold: int, scenario: str = "soft", folds: int = FOLDS, scenarios: tuple[str, ...] = SCENARIOS
-) -> None:
-    """Refuse an unknown fold or scenario."""
-    check_count("fold", fold, least=0)
-    check_choice("scenario", scenario, scenarios)
-    if fold >= folds:
-        raise ValueError(f"fold must be from 0 to {folds - 1}, not {fold}.")
 
 
 class Folded(Clips):
@@ -85,7 +75,7 @@ class Folded(Clips):
     def _shared(self, split: str, clips: int, fold: int, scenario: str) -> int:
         return len(set(self.rows) & set(self.members(split, fold, scenario)[:clips]))
 
-    def judge_examples(self) -> Clips:
+    def classifier_examples(self) -> Clips:
         """Every clip, as each is a test clip of some fold."""
         examples = copy.copy(self)
         examples.split, examples.size, examples.rows = "train", 64, np.arange(CLIPS)
@@ -102,3 +92,15 @@ class Folded(Clips):
 
     def reenact(self, source: Clip, driver: Clip) -> Tensor:
         return self.render(source.factors, driver.factors)
+
+
+def bounce(value: NDArray[Any], span: int) -> NDArray[Any]:
+    """Fold a line into ``0 .. span``, as a ball between two walls does."""
+    return np.array(span - abs(value % (2 * span) - span))
+
+
+def travel(frames: int, speed: int, rng: np.random.RandomState) -> NDArray[np.int64]:
+    """Distances from the start. The velocity wanders round a cycle from -speed to speed."""
+    phase = rng.randint(4 * speed) + rng.choice([-1, 0, 0, 1], frames).cumsum()
+    velocity = bounce(phase, 2 * speed) - speed
+    return np.array(velocity.cumsum() - velocity[0])

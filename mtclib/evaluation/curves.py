@@ -1,4 +1,4 @@
-"""The pictures that ``inspect``, ``compare`` and ``probe`` write: sheets of frames, and curves."""
+"""The curves that ``inspect``, ``compare`` and ``probe`` draw."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,46 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from PIL import Image, ImageDraw, ImageFont
-from torch import Tensor
 
 from mtclib.files import atomic, read_rows
-from mtclib.video.sheets import filmstrip
-from mtclib.video.write import to_pixels
 
-MOMENTS, SIDE, GAP, LINE = 3, 64, 10, 18  # frames of a video; then pixels
 POINTS = 100  # of a loss curve, each the mean of its steps
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's
-
-
-def moments(video: Tensor) -> Tensor:
-    """The first, middle and last frames of a video, as floats."""
-    frames = video[torch.linspace(0, len(video) - 1, MOMENTS).long()]
-    return frames if frames.is_floating_point() else frames / 255
-
-
-def write_sheet(path: Path, rows: Sequence[Sequence[tuple[str, Tensor]]]) -> None:
-    """Write a PNG file of captioned videos, each shown by its :func:`moments`."""
-    import matplotlib
-
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
-    strips = [[to_pixels(filmstrip([moments(video)]))[0] for _, video in row] for row in rows]
-    zoom = -(-SIDE // len(strips[0][0]))
-    height, width = (zoom * side for side in strips[0][0].shape[:2])
-    across, down = width + GAP, height + LINE + GAP // 2
-    sheet = Image.new("RGB", (across * max(map(len, rows)) + GAP, down * len(rows) + GAP), "white")
-    for i, row in enumerate(rows):
-        for j, (caption, _) in enumerate(row):
-            x, y = GAP + j * across, GAP // 2 + i * down
-            text = " ".join(caption.encode(errors="replace").decode().split())
-            while font.getlength(text) > width:  # the end of a path says the most
-                text = "…" + text[2:]
-            ImageDraw.Draw(sheet).text((x, y + 2), text, "black", font)
-            strip = Image.fromarray(strips[i][j]).resize((width, height), Image.Resampling.NEAREST)
-            sheet.paste(strip, (x, y + LINE))
-    with atomic(path) as draft:
-        sheet.save(draft, "png")
 
 
 def curves(table: Path) -> dict[str, np.ndarray]:

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from mtclib.data.plain import as_clips
-from mtclib.data.sketch import changed_clip, sketch
+from mtclib.data.clips import as_clips
+from mtclib.data.description import changed_clip, signature_of
 
 VIDEOS = torch.rand(20, 12, 3, 16, 16, generator=torch.Generator().manual_seed(0))
 
 
 def stored(data):
-    return json.loads(json.dumps(sketch(as_clips(data))))
+    return json.loads(json.dumps(signature_of(as_clips(data))))
 
 
 @pytest.mark.parametrize("other", [1 - VIDEOS, VIDEOS.flip(0), VIDEOS.flip(1), VIDEOS.flip(4)])

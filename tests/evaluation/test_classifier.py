@@ -12,8 +12,8 @@ from mtclib.book.experiments.catalogue import Experiment
 from mtclib.book.experiments.recording import RECORDS
 from mtclib.book.experiments.results import results
 from mtclib.book.scores import faces, features, generation, papers
-from mtclib.evaluation import judging
-from mtclib.evaluation.judge import Judge
+from mtclib.evaluation import classifier
+from mtclib.evaluation.classifier import Classifier
 
 
 class Arrived(Exception):
@@ -38,16 +38,16 @@ def arrival(monkeypatch):
     def features(self, frames):
         raise Arrived(f"weights on {next(self.parameters()).device}, frames on {frames.device}")
 
-    monkeypatch.setattr(Judge, "features", features)
+    monkeypatch.setattr(Classifier, "features", features)
     return pytest.raises(Arrived, match="weights on meta, frames on meta")
 
 
 @pytest.fixture
 def quick(monkeypatch, tmp_path):
     monkeypatch.setenv("MTCLIB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setitem(judging.STEPS, "weizmann", 2)
+    monkeypatch.setitem(classifier.STEPS, "weizmann", 2)
     yield
-    judging.judge_version.cache_clear()
+    classifier.classifier_version.cache_clear()
 
 
 @pytest.fixture(autouse=True)
@@ -84,19 +84,19 @@ def test_a_feature_network_runs_on_the_device(monkeypatch, puppets, tmp_path):
 
 def test_a_damaged_classifier_in_the_cache_is_fitted_again(quick, tmp_path):
     clips = mtclib.dataset("weizmann", "test")
-    first = judging.load_judge(clips)
+    first = classifier.load_classifier(clips)
     (path,) = (tmp_path / "cache").glob("judge-*")
     path.write_bytes(path.read_bytes()[:999])
-    torch.testing.assert_close(judging.load_judge(clips).state_dict(), first.state_dict())
+    torch.testing.assert_close(classifier.load_classifier(clips).state_dict(), first.state_dict())
 
 
 def test_a_cache_that_cannot_be_written_is_named_before_fitting(monkeypatch, tmp_path):
     clips = mtclib.dataset("weizmann", "test")
     (tmp_path / "file").touch()
     monkeypatch.setenv("MTCLIB_CACHE", str(tmp_path / "file" / "cache"))
-    monkeypatch.setattr(judging, "fit_judge", None)
+    monkeypatch.setattr(classifier, "fit_classifier", None)
     with pytest.raises(OSError, match="MTCLIB_CACHE"):
-        judging.load_judge(clips)
+        classifier.load_classifier(clips)
 
 
 @pytest.mark.filterwarnings("ignore:Not computed")
@@ -109,7 +109,7 @@ def test_a_record_tells_two_fits_of_the_classifier_apart(quick, monkeypatch, tmp
 
     here, again = recorded("a"), recorded("b")
     monkeypatch.setenv("MTCLIB_CACHE", str(tmp_path / "another machine"))
-    monkeypatch.setattr(judging, "BATCH", 11)  # stands in for another processor's rounding
+    monkeypatch.setattr(classifier, "BATCH", 11)  # stands in for another processor's rounding
     assert here and here == again != recorded("c")
     assert recorded("d", replace(trial, data="puppets")) is None  # its classifier ships
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from mtclib.data import DATASETS, dataset, which
 from mtclib.data.clips import FOLD_OPTIONS, SPLITS, Clips, as_clips, seeded
 from mtclib.data.folder import Folder
 from mtclib.data.splits import known_splits
-from mtclib.model import Model
+
+if TYPE_CHECKING:
+    from mtclib.model import Model
 
 SPLIT_OPTIONS = {"split_by", "val_share", "test_share", "fold"}  # they split the files afresh
 CLIPS, FRAMES, SUMS = 16, 8, 4  # how much of a data set is in its signature
@@ -154,13 +156,13 @@ def reopen(
     return [clips.select(part, known) for part in splits]
 
 
-def clips_for(model: Model, name: str, split: str | None, **options: Any) -> list[Clips]:
+def clips_for(model: "Model", name: str, split: str | None, **options: Any) -> list[Clips]:
     """Open one split, or all three for None, in the way that the model's training did."""
     look = {"size": model.settings.size, "fps": model.fps, "crop": model.crop}
     return reopen(name, split, model.history, look, options)
 
 
-def overlap(model: Model, clips: Any) -> int:
+def overlap(model: "Model", clips: Any) -> int:
     """How many of these clips the model is known to have trained on."""
     return as_clips(clips).overlap(model.history)
 

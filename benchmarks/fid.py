@@ -14,7 +14,7 @@ from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.scores.features import INCEPTION, Reader, inception_v3
 from mtclib.book.scores.papers import voted
 from mtclib.data.clips import Clips
-from mtclib.metrics.pictures import frechet_distance
+from mtclib.metrics.swaps import frechet_distance
 from mtclib.model import Model
 
 RIVALS = ("tcvae", "dsvae", "svglp", "mtcvae")  # Table I's models, which all ship for puppets

@@ -13,9 +13,8 @@ if TYPE_CHECKING:
     from mtclib.evaluation.evaluate import evaluate
     from mtclib.evaluation.probing import probe
     from mtclib.model import Codes, Model, Stage
-    from mtclib.models.baselines.cdsvae import CDSVAE
+    from mtclib.models.baselines.contrastive import CDSVAE, SPYL
     from mtclib.models.baselines.dsvae import DSVAE
-    from mtclib.models.baselines.spyl import SPYL
     from mtclib.models.baselines.svglp import SVGLP
     from mtclib.models.baselines.tcvae import TCVAE
     from mtclib.models.marionette import Marionette
@@ -56,9 +55,9 @@ __all__ = [
 
 # Names are imported on first use, so that `import mtclib` and `--help` do not wait for torch.
 _MODULES = {
-    "CDSVAE": "models.baselines.cdsvae",
+    "CDSVAE": "models.baselines.contrastive",
     "DSVAE": "models.baselines.dsvae",
-    "SPYL": "models.baselines.spyl",
+    "SPYL": "models.baselines.contrastive",
     "SVGLP": "models.baselines.svglp",
     "TCVAE": "models.baselines.tcvae",
     "MTCVAE": "models.mtcvae",

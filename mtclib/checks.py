@@ -55,6 +55,13 @@ def check_flag(what: str, value: object) -> None:
         raise ValueError(f"{what} must be true or false, not {value!r}.")
 
 
+def kind_of(value: Any) -> str:
+    """What a wrong argument is, for an error: its type, and an array's dtype and shape."""
+    if hasattr(value, "dtype") and hasattr(value, "shape"):
+        return f"a {value.dtype} {type(value).__name__} {tuple(value.shape)}"
+    return f"a {type(value).__name__}"
+
+
 def one_of(choices: Iterable[str]) -> Callable[[str, object], None]:
     """A check for ``Annotated[str, ...]``, when the choices are the keys of a table."""
     return partial(check_choice, choices=choices)

@@ -2,24 +2,43 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
-from importlib import import_module
-from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from PIL import Image
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from mtclib.checks import check_choice, check_count
-from mtclib.models.settings import Presets, Settings
+from mtclib.checks import Count, check_choice, check_count, check_fields, kind_of
+from mtclib.nn.blocks import inference
+from mtclib.nn.chunks import stream_blocks
 from mtclib.nn.gaussian import noise
-from mtclib.video import DEFAULT_FPS
-from mtclib.video.crop import square
-from mtclib.video.read import Frames, read_video, to_floats
+
+Presets = dict[str, dict[str, dict[str, Any]]]  # [preset]["default" or a data set][setting]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A model's settings. A subclass adds fields, and each is checked against its annotation.
+
+    Attributes:
+        size: The side of a frame, in pixels.
+        SIZES: The sides for which the model's networks can be built.
+        PER_PIXEL: The settings that weigh a term against a sum over pixels. A ``small`` preset
+            gives them for 64 pixels a side, and they scale with the number of pixels.
+    """
+
+    SIZES: ClassVar[tuple[int, ...]] = (32, 64, 96, 256)
+    PER_PIXEL: ClassVar[tuple[str, ...]] = ()
+
+    size: Count = 64
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        if self.size not in self.SIZES:
+            raise ValueError(f"size must be one of {self.SIZES}, not {self.size}.")
 
 
 @dataclass(frozen=True)
@@ -106,7 +125,7 @@ class Model(nn.Module, ABC):
         for key in settings:
             check_choice("setting", key, (field.name for field in fields(self.Settings)))
         self.settings = self.Settings(**settings)
-        self.fps, self.crop = DEFAULT_FPS, "centre"
+        self.fps, self.crop = 25.0, "centre"  # until training sets them
         self.history: dict[str, Any] = {}
 
     # What a model provides.
@@ -162,26 +181,10 @@ class Model(nn.Module, ABC):
 
     def reenact_stream(self, source: Tensor, driver: Iterable[Tensor]) -> Iterator[Tensor]:
         """Reenact a source ``(T, 3, H, W)`` with a driver of any length, frame by frame."""
-        for video, count in self.stream_blocks(driver):
+        for video, count in stream_blocks(driver, self.block_frames, self.stride):
             yield from self.reenact(source, video)[:count]
 
     # What every model offers.
-
-    @classmethod
-    def preset_settings(cls, preset: str, data: str = "", size: int = 64) -> dict[str, Any]:
-        """A preset's settings. Without presets, a model trains its defaults for 1,000 steps.
-
-        Presets belong to a name: a subclass that takes another has none until it sets them.
-        """
-        check_choice("preset", preset, ("small", "paper"))
-        owner = next(base for base in cls.__mro__ if "presets" in vars(base))
-        named = getattr(cls, "name", None) == getattr(owner, "name", None)
-        table = cls.presets.get(preset, {}) if named else {}
-        settings = {"steps": 1000} | table.get("default", {}) | table.get(data, {})
-        if preset == "small":
-            scaled = [key for key in cls.Settings.PER_PIXEL if settings.get(key)]
-            settings |= {key: settings[key] * (size / 64) ** 2 for key in scaled}
-        return settings | table.get(f"size {size}", {})
 
     def refuse_overrides(self, base: type["Model"], methods: list[str], cure: str) -> None:
         """Refuse a subclass that changes one of ``methods``, which ``base``'s stages never call."""
@@ -189,18 +192,6 @@ class Model(nn.Module, ABC):
         for method in methods if cls.stages is base.stages else ():
             if getattr(cls, method) is not getattr(base, method):
                 raise ValueError(f"Training would never call {cls.__name__}.{method}. {cure}")
-
-    def stream_blocks(self, frames: Iterable[Tensor]) -> Iterator[tuple[Tensor, int]]:
-        """Gather frames into videos of whole chunks, each with how many of its frames are its own.
-
-        The rest, two chunks, start the next. So the last is never short, and flow can look ahead.
-        """
-        block, ahead = -(-self.block_frames // self.stride) * self.stride, 2 * self.stride
-        stream, held = iter(frames), list[Tensor]()
-        while held := held + list(islice(stream, block + ahead - len(held))):
-            count = block if len(held) == block + ahead else len(held)
-            yield torch.stack(held), count
-            held = held[count:]
 
     @property
     def device(self) -> torch.device:
@@ -297,28 +288,23 @@ class Model(nn.Module, ABC):
                 codes = replace(codes, motion=self._draw_motion(codes, generator))
         return self.decode(codes).cpu()
 
-    def prepare(self, video: str | Path | Frames) -> Tensor:
+    def prepare(self, video: str | Path | NDArray[np.uint8]) -> Tensor:
         """Bring a file, or uint8 frames ``(T, H, W, 3)``, to the model's crop and size.
 
         A file is also resampled to the model's frame rate. Returns ``(T, 3, H, W)`` on the CPU.
         """
-        size = self.settings.size
-        if isinstance(video, str | Path):
-            rate = import_module("mtclib.runs.suitability").rate_for(self, video)
-            frames = read_video(video, size, rate, crop=self.crop)
-        elif isinstance(video, np.ndarray) and video.dtype == np.uint8 and video.shape[3:] == (3,):
-            pictures = square(lambda _: map(Image.fromarray, video), self.crop, size, "the array")
-            frames = np.stack([np.asarray(picture) for picture in pictures])
-        else:
-            raise ValueError(f"Expected a path or a uint8 array (T, H, W, 3), not {_kind(video)}.")
-        return to_floats(frames)
+        from mtclib.runs.suitability import prepare
+
+        return prepare(self, video)
 
     def save(self, path: str | Path) -> None:
         """Write one ``.safetensors`` file that :func:`load` reads, or an ``.onnx`` graph.
 
         Either holds the preprocessing and a short model card.
         """
-        import_module("mtclib.runs.export").export(self, path)
+        from mtclib.runs.export import export
+
+        export(self, path)
 
     def check_videos(self, videos: Tensor) -> None:
         """Refuse a wrong type, layout, size or range, and name the right one."""
@@ -333,45 +319,8 @@ class Model(nn.Module, ABC):
         ):
             raise ValueError(
                 f"Videos must be a torch.float32 tensor (B, T, 3, {size}, {size}), not "
-                f"{_kind(videos)}. model.prepare converts files and uint8 frames."
+                f"{kind_of(videos)}. model.prepare converts files and uint8 frames."
             )
         low, high = (float(bound) for bound in videos.detach().aminmax())
         if not -1e-4 <= low <= high <= 1 + 1e-4:
             raise ValueError(f"Videos must lie in [0, 1], but these span [{low:.3g}, {high:.3g}].")
-
-
-def _kind(value: object) -> str:
-    if isinstance(value, Tensor | np.ndarray):
-        return f"a {value.dtype} {type(value).__name__} {tuple(value.shape)}"
-    return f"a {type(value).__name__}"
-
-
-@contextmanager
-def full_float32() -> Iterator[None]:
-    """No TF32 or bfloat16, which would keep three digits of each factor in a product."""
-    # A switch that has been set no longer follows those above it, even if it gets its old value
-    # back. So go from the top down, and set only those that did not follow.
-    top: Any = torch.backends
-    gpu = [top.cudnn, top.cudnn.conv, top.cudnn.rnn, top.cuda.matmul]
-    with ExitStack() as restore:
-        for switch in [top, *gpu, top.mkldnn.conv, top.mkldnn.rnn, top.mkldnn.matmul]:
-            if switch.fp32_precision != "ieee":
-                restore.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
-                switch.fp32_precision = "ieee"
-        yield
-
-
-@contextmanager
-def inference(module: nn.Module) -> Iterator[None]:
-    """Eval mode, no gradients, no autocast and no TF32. Everything is restored afterwards."""
-    modes = {part: part.training for part in module.modules()}
-    modes = modes if any(modes.values()) else {}  # setting them is slow, for a few frames at a time
-    try:
-        if modes:
-            module.eval()
-        device = next(module.parameters(), torch.empty(0)).device
-        with full_float32(), torch.no_grad(), torch.autocast(device.type, enabled=False):
-            yield
-    finally:
-        for part, mode in modes.items():
-            part.training = mode

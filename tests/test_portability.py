@@ -12,6 +12,7 @@ import pytest
 from nbclient import NotebookClient
 
 import mtclib
+from mtclib.models.presets import preset_settings
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
@@ -75,7 +76,9 @@ print(2 in [m.history.get("steps") for m in held if isinstance(m, mtclib.Model)]
 
 def nearest_preset(model):
     def departures(preset):
-        settings = model.preset_settings(preset, model.history["data.name"], model.settings.size)
+        settings = preset_settings(
+            type(model), preset, model.history["data.name"], model.settings.size
+        )
         return np.mean([model.history.get(key) != value for key, value in settings.items()])
 
     return min(["small", "paper"], key=departures)

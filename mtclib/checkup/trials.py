@@ -15,7 +15,8 @@ from torch import Tensor
 
 from mtclib.data.puppets import Puppets
 from mtclib.files import read_rows
-from mtclib.model import Model, full_float32
+from mtclib.model import Model
+from mtclib.nn.blocks import full_float32
 from mtclib.runs.loop import backward
 from mtclib.runs.measuring import puppet_batch, untrained
 from mtclib.runs.run_folder import CHECKPOINT, LOG

@@ -15,12 +15,12 @@ from torch import Tensor, nn
 
 from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.data.clips import Clips, resize
-from mtclib.metrics.classes import accuracy, chance
-from mtclib.model import inference
+from mtclib.metrics.swaps import accuracy, chance
+from mtclib.nn.autoencoders import cut_out, locate
+from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
 from mtclib.runs.saving import PRETRAINED, halved, read_tensors, write_tensors
 from mtclib.text import bar
-from mtclib.video.object_crop import cut_out, locate
 
 _TAKEN = frozenset(dir(nn.ModuleDict()))
 STEPS = {"puppets": 1500, "sprites": 1500, "weizmann": 500, "c-dsprites": 2000, "folder": 500}

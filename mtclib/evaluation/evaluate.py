@@ -15,8 +15,7 @@ from torch.utils.data import Dataset
 from mtclib.checks import check_count
 from mtclib.data.clips import Clip, Clips, Swap, TooFewPairsError, as_clips
 from mtclib.evaluation.classifier import Classifier, classifier_accuracy, device_of, load_classifier
-from mtclib.metrics.classes import accuracy, chance
-from mtclib.metrics.swaps import r_squared, swap_skill
+from mtclib.metrics.swaps import accuracy, chance, r_squared, swap_skill
 from mtclib.model import Codes, Model
 from mtclib.runs.suitability import check_preprocessing
 

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from mtclib.checks import check_count
 from mtclib.data.clips import Clips, as_clips, seeded
-from mtclib.metrics.classes import accuracy, chance
+from mtclib.metrics.swaps import accuracy, chance
 from mtclib.model import Model
 from mtclib.runs.suitability import check_preprocessing
 from mtclib.text import bar

@@ -1,24 +1,28 @@
-"""Models. A new one is a subclass of :class:`Model` and a line in ``MODELS``."""
+"""The models, by name. A new one is a subclass of ``Model`` and a line in ``MODELS``."""
+
+from collections import UserDict
+from pkgutil import resolve_name
+from typing import Any
 
 from mtclib.model import Model
-from mtclib.models.baselines.cdsvae import CDSVAE
-from mtclib.models.baselines.dsvae import DSVAE
-from mtclib.models.baselines.spyl import SPYL
-from mtclib.models.baselines.svglp import SVGLP
-from mtclib.models.baselines.tcvae import TCVAE
-from mtclib.models.marionette import Marionette
-from mtclib.models.mtcvae import MTCVAE
-from mtclib.models.shuffleflow import ShuffleFlow
-from mtclib.portrait.warp import Warp
 
-MODELS: dict[str, type[Model]] = {
-    "mtcvae": MTCVAE,
-    "shuffleflow": ShuffleFlow,
-    "dsvae": DSVAE,
-    "cdsvae": CDSVAE,
-    "spyl": SPYL,
-    "svglp": SVGLP,
-    "tcvae": TCVAE,
-    "marionette": Marionette,
-    "warp": Warp,
-}
+
+class _ModelTable(UserDict[str, Any]):
+    """Maps each name to its class. An entry ``"module:Class"`` is imported on first use."""
+
+    def __getitem__(self, name: str) -> type[Model]:
+        entry = self.data[name]
+        return resolve_name(entry) if isinstance(entry, str) else entry
+
+
+MODELS = _ModelTable(
+    mtcvae="mtclib.models.mtcvae:MTCVAE",
+    shuffleflow="mtclib.models.shuffleflow:ShuffleFlow",
+    dsvae="mtclib.models.baselines.dsvae:DSVAE",
+    cdsvae="mtclib.models.baselines.contrastive:CDSVAE",
+    spyl="mtclib.models.baselines.contrastive:SPYL",
+    svglp="mtclib.models.baselines.svglp:SVGLP",
+    tcvae="mtclib.models.baselines.tcvae:TCVAE",
+    marionette="mtclib.models.marionette:Marionette",
+    warp="mtclib.portrait.warp:Warp",
+)

@@ -18,15 +18,13 @@ from mtclib.checks import (
     Weight,
     one_of,
 )
-from mtclib.model import Codes, Model, Stage
-from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.model import Codes, Model, Settings, Stage
+from mtclib.models.presets import PRESETS
 from mtclib.nn.chunks import pooled
 from mtclib.nn.compact import ContentEncoder
-from mtclib.nn.cutouts import CutoutDecoder, FramePose
+from mtclib.nn.cutouts import CutoutDecoder, FramePose, MapDecoder, MapPose, with_backdrop
 from mtclib.nn.gaussian import Gaussian
-from mtclib.nn.posemaps import MapDecoder, MapPose
 from mtclib.nn.priors import FlowPrior, LSTMPrior
-from mtclib.video.backdrop import with_backdrop
 
 RISE = 4.0  # the motion's KL weight grows this much: if high at first, the code collapses
 PRIOR_SHARE = 0.1  # of the steps
@@ -63,39 +61,6 @@ class MarionetteSettings(Settings):
             )
 
 
-PRESETS: Presets = {
-    "small": {
-        "default": {"optimiser": "muon", "learning_rate": 5e-3, "batch": 8, "steps": 9400},
-        "sprites": {
-            "window": 8,
-            "targets": 2,
-            "colours_only": True,
-            "cutouts": 16,
-            "content_price": 0.004,
-            "batch": 16,
-            "steps": 9300,
-        },
-        "weizmann": {
-            "colours_only": True,
-            "pose": "map",
-            "backdrop": True,
-            "likelihood": "laplace",
-            "cutouts": 16,
-            "width": 48,
-            "motion_size": 256,
-            "content_price": 0.003,
-            "motion_price": 0.007,
-            "steps": 11_000,
-        },
-    },
-    "paper": {  # it has no paper: this is the same model, sized for a GPU
-        "default": ON_A_GPU
-        | {"cutouts": 32, "width": 256, "motion_size": 12}
-        | {"optimiser": "muon", "learning_rate": 3e-3, "batch": 32, "steps": 50_000}
-    },
-}
-
-
 class Marionette(Model):
     """Draws each frame from its own pose and another frame's content, as coloured cut-outs.
 
@@ -107,7 +72,7 @@ class Marionette(Model):
 
     name = "marionette"
     Settings = MarionetteSettings
-    presets = PRESETS
+    presets = PRESETS[name]
     settings: MarionetteSettings
 
     def __init__(self, **settings: Any) -> None:

@@ -14,15 +14,14 @@ from mtclib.checks import (
     Count,
     Weight,
 )
-from mtclib.model import Codes, Model, Stage
-from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.model import Codes, Model, Settings, Stage
+from mtclib.models.presets import PRESETS
 from mtclib.nn.blocks import fixed_statistics
 from mtclib.nn.chunks import each, join, pooled, spans
 from mtclib.nn.compact import ContentEncoder, PaintDecoder, PoseEncoder
 from mtclib.nn.conv3d import Decoder3d, Encoder3d
 from mtclib.nn.gaussian import Gaussian
-from mtclib.nn.optical_flow import lucas_kanade
-from mtclib.video.augment import jitter
+from mtclib.nn.optical_flow import jitter, lucas_kanade
 
 
 @dataclass(frozen=True)
@@ -66,71 +65,6 @@ class MTCVAESettings(Settings):
             )
 
 
-_OBJECTS = {"content_size": 16, "motion_size": 6, "beta_motion": 20.0, "flow_jitter": 0.0}
-_PUBLISHED = {  # the paper's architecture and loss
-    "networks": "conv3d",
-    "filters": 8,
-    "beta_motion": None,
-    "flow_jitter": 0.0,
-    "content_chunks": 1,
-    "overlap_tail": False,
-    "cache_flow": True,
-    "warm_up": 0.15,
-    "learning_rate": 5e-3,
-}
-PRESETS: Presets = {
-    "small": {
-        "default": {
-            "networks": "compact",
-            "content_size": 32,
-            "motion_size": 8,
-            "beta_motion": 0.5,
-            "flow_jitter": 1.0,
-            "content_chunks": 3,
-            "overlap_tail": True,
-            "optimiser": "muon",
-            "learning_rate": 3e-3,
-            "batch": 4,
-            "steps": 6500,
-        },
-        "puppets": {"beta_motion": 100.0, "flow_jitter": 0.0, "maps": 16},
-        "expressions": _PUBLISHED | {"content_size": 28, "motion_size": 10, "steps": 9000},
-        "sprites": {
-            "chunk": 4,
-            "colours_only": True,
-            "motion_size": 12,
-            "beta_motion": 5.0,
-            "flow_jitter": 0.0,
-            "learning_rate": 5e-3,
-        },
-        "lpc": {
-            "colours_only": True,
-            "motion_size": 12,
-            "beta_motion": 5.0,
-            "flow_jitter": 0.0,
-        },
-        **dict.fromkeys(("dsprites", "moving-mnist", "s-dsprites", "c-dsprites"), _OBJECTS),
-        "weizmann": {
-            "colours_only": True,
-            "motion_size": 12,
-            "beta_motion": 2.0,
-            "flow_jitter": 1.3,
-            "maps": 48,
-        },
-    },
-    "paper": {  # the paper states no optimiser, batch or number of steps
-        "default": ON_A_GPU | {"beta": 5.0, "steps": 50_000},
-        "puppets": {"beta": 1.0},
-        "sprites": {"beta": 1.0},
-        "lpc": {"beta": 1.0},
-        "dsprites": {"beta": 1.0, "content_size": 12, "motion_size": 4},
-        "moving-mnist": {"beta": 1.0, "content_size": 8, "motion_size": 4},
-        "3dshapes": {"content_size": 12, "motion_size": 6},
-        "size 256": {"content_size": 28, "motion_size": 14, "batch": 4},  # Appendix D
-    },
-}
-
-
 class MTCVAE(Model):
     """The Motion-Transfer Chunk VAE: one content for a video, and one motion for each chunk.
 
@@ -145,7 +79,7 @@ class MTCVAE(Model):
 
     name = "mtcvae"
     Settings = MTCVAESettings
-    presets = PRESETS
+    presets = PRESETS[name]
     settings: MTCVAESettings
 
     def __init__(self, **settings: Any) -> None:

@@ -19,9 +19,10 @@ from mtclib.checks import (
     Whole,
     one_of,
 )
-from mtclib.model import Codes, Model, Stage, inference
-from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.model import Codes, Model, Settings, Stage
+from mtclib.models.presets import PRESETS
 from mtclib.nn.autoencoders import AUTOENCODERS, DeepAutoencoder
+from mtclib.nn.blocks import inference
 from mtclib.nn.chunks import each, repeated
 from mtclib.nn.flows import Autoregressive, Carry, Coupling, Flow, Mix, Standardise
 from mtclib.nn.gaussian import Gaussian, log_standard_normal, noise
@@ -67,68 +68,6 @@ class ShuffleFlowSettings(Settings):
             raise ValueError("No layer reads the content. Set couplings, or static=false.")
 
 
-_PUBLISHED = {  # the supplement's architecture and loss, narrower
-    "autoencoder": "deep",
-    "filters": 16,
-    "width": 128,
-    "feature_noise": 1.0,
-    "feature_penalty": 0.0,
-    "clean_static": False,
-    "prior_couplings": 4,
-    "last_layer": "conditional",
-    "motion_prior": "lstm",
-}
-_ONE_OBJECT = {
-    "autoencoder": "glimpse",
-    "features": 11,
-    "content_size": 8,
-    "feature_noise": 0.05,
-    "feature_penalty": 3.0,
-    "last_layer": "linear",
-    "pretraining": 0.25,
-    "steps": 12_000,
-}
-PRESETS: Presets = {
-    "small": {
-        "default": {
-            "autoencoder": "compact",
-            "features": 32,
-            "content_size": 16,
-            "feature_noise": 0.1,
-            "feature_penalty": 0.1,
-            "clean_static": True,
-            "width": 64,
-            "prior_couplings": 2,
-            "last_layer": None,
-            "motion_prior": "detached",
-            "optimiser": "muon",
-            "learning_rate": 3e-3,
-            "batch": 32,
-            "steps": 12_000,
-        },
-        "expressions": _PUBLISHED | {"window": 20, "pretraining": 0.85, "steps": 22_000},
-        "sprites": {
-            "window": 8,
-            "static_layers": 0,
-            "motion_prior": "mixture",
-            "beta": 10.0,
-            "pretraining": 0.7,
-            "steps": 17_000,
-        },
-        "s-dsprites": _ONE_OBJECT,
-        "c-dsprites": _ONE_OBJECT,
-    },
-    "paper": {  # the supplement allows 500 epochs, and the authors' code takes 47,000 steps
-        "default": ON_A_GPU | {"steps": 100_000},
-        "sprites": {"window": 8, "batch": 64},
-        "s-dsprites": {"batch": 64},
-        "c-dsprites": {"batch": 64},
-        "mpi3d": {"batch": 64},
-        **{data: {"window": 15} for data in ("mug", "crema-d", "mhad")},
-    },
-}
-
-
 class ShuffleFlow(Model):
     """A frame autoencoder, and a flow from its features to the motion, given the content.
 
@@ -143,7 +82,7 @@ class ShuffleFlow(Model):
 
     name = "shuffleflow"
     Settings = ShuffleFlowSettings
-    presets = PRESETS
+    presets = PRESETS[name]
     settings: ShuffleFlowSettings
 
     def __init__(self, **settings: Any) -> None:

@@ -4,11 +4,11 @@
 from itertools import pairwise
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtclib.video.object_crop import cut_out, locate, place
-
 DARK = -4.0  # the logit at which a decoder starts: most of a frame is background
+FLOOR = 0.2  # a darker pixel is not part of an object
 
 
 def _block(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
@@ -70,6 +70,30 @@ class CompactAutoencoder(nn.Module):
             nn.PixelShuffle(4),
         )
         nn.init.constant_(draw.get_parameter("bias"), DARK)
+
+
+def locate(frames: Tensor) -> Tensor:
+    """The centre of brightness of frames ``(N, C, H, H)``: x and y from -1 to 1, or 0 if empty."""
+    mass, side = (frames.amax(1) - FLOOR).relu(), frames.shape[-1]
+    axis = (2 * torch.arange(side).to(frames) + 1) / side - 1
+    moments = torch.stack([mass.sum(1) @ axis, mass.sum(2) @ axis], 1)
+    return moments / (mass.sum((1, 2))[:, None] + 1e-6)
+
+
+def _resample(pictures: Tensor, scale: float, centre: Tensor, side: int) -> Tensor:
+    axis = scale * ((2 * torch.arange(side).to(pictures) + 1) / side - 1)
+    points = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1) + centre[:, None, None]
+    return F.grid_sample(pictures, points, align_corners=False)
+
+
+def cut_out(frames: Tensor, centre: Tensor, side: int) -> Tensor:
+    """The square of half the frame's width around ``centre``, at ``side`` pixels."""
+    return _resample(frames, 0.5, centre, side)
+
+
+def place(glimpses: Tensor, centre: Tensor, side: int) -> Tensor:
+    """Frames of ``side`` pixels that are zero, but for each glimpse at its ``centre``."""
+    return _resample(glimpses, 2.0, -2 * centre, side)
 
 
 class OneObjectAutoencoder(nn.Module):

@@ -1,8 +1,10 @@
 """Layers that several networks share, and a switch for their batch normalisation."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from mtclib.nn.gaussian import Gaussian
@@ -43,3 +45,34 @@ def fixed_statistics(network: nn.Module) -> Iterator[None]:
     finally:
         for layer in layers:
             layer.train()
+
+
+@contextmanager
+def full_float32() -> Iterator[None]:
+    """No TF32 or bfloat16, which would keep three digits of each factor in a product."""
+    # A switch that has been set no longer follows those above it, even if it gets its old value
+    # back. So go from the top down, and set only those that did not follow.
+    top: Any = torch.backends
+    gpu = [top.cudnn, top.cudnn.conv, top.cudnn.rnn, top.cuda.matmul]
+    with ExitStack() as restore:
+        for switch in [top, *gpu, top.mkldnn.conv, top.mkldnn.rnn, top.mkldnn.matmul]:
+            if switch.fp32_precision != "ieee":
+                restore.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+                switch.fp32_precision = "ieee"
+        yield
+
+
+@contextmanager
+def inference(module: nn.Module) -> Iterator[None]:
+    """Eval mode, no gradients, no autocast and no TF32. Everything is restored afterwards."""
+    modes = {part: part.training for part in module.modules()}
+    modes = modes if any(modes.values()) else {}  # setting them is slow, for a few frames at a time
+    try:
+        if modes:
+            module.eval()
+        device = next(module.parameters(), torch.empty(0)).device
+        with full_float32(), torch.no_grad(), torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode

@@ -1,6 +1,7 @@
 """Cutting videos into chunks, joining them again, and pooling what they say. Chapter 3."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -44,3 +45,19 @@ def pooled(mean: Tensor, variance: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def repeated(content: Tensor, count: int) -> Tensor:
     """A content for each of ``count`` chunks, ``(B, K, Dc)``, from one for each video."""
     return content if content.ndim == 3 else content[:, None].expand(-1, count, -1)
+
+
+def stream_blocks(
+    frames: Iterable[Tensor], length: int, stride: int
+) -> Iterator[tuple[Tensor, int]]:
+    """Cut a stream of frames into blocks of about ``length``, in whole chunks of ``stride``.
+
+    Yields each block with the number of its frames to keep. The rest, two chunks, start the next
+    block. So the last block is never short, and optical flow can look ahead.
+    """
+    block, ahead = -(-length // stride) * stride, 2 * stride
+    stream, held = iter(frames), list[Tensor]()
+    while held := held + list(islice(stream, block + ahead - len(held))):
+        count = block if len(held) == block + ahead else len(held)
+        yield torch.stack(held), count
+        held = held[count:]

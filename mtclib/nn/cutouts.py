@@ -4,6 +4,8 @@ A picture is made of flat-coloured cut-outs. The pose and the content decide whi
 each pixel, and the content alone decides their colours.
 """
 
+from math import isqrt
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,6 +14,7 @@ from mtclib.nn.blocks import halve, mlp, narrow, rectified
 from mtclib.nn.gaussian import Gaussian
 
 SKETCH = 32  # channels of the decoder's first picture
+SAME, FINE = 0.01, 0.03  # squared distances between colours, at which a weight falls to 1 / e
 
 
 class FramePose(nn.Module):
@@ -77,3 +80,64 @@ class CutoutDecoder(nn.Module):
         """Values ``(B, C, ...)`` in the order of the masks, as pictures ``(B, T, C, H, W)``."""
         patches = values.reshape(len(values), -1, frames, self.side, self.side)
         return F.pixel_shuffle(patches.transpose(1, 2), 4)
+
+
+def _scaled(pictures: Tensor, side: int) -> Tensor:
+    if pictures.shape[-1] != side:
+        if pictures.requires_grad:  # mps has no backward pass for the resize, so use its matrix
+            eye = torch.eye(pictures.shape[-1])[None, None]
+            weights = F.interpolate(eye, (eye.shape[-1], side), mode="bilinear", antialias=True)
+            weights = weights[0, 0].to(pictures)
+            pictures = weights.T @ pictures @ weights
+        else:
+            pictures = F.interpolate(pictures, side, mode="bilinear", antialias=True)
+    return pictures.contiguous(memory_format=torch.channels_last)
+
+
+class MapPose(nn.Module):
+    """One number for each of ``units`` square cells of the frames ``(N, 3, H, W)``."""
+
+    def __init__(self, size: int, units: int) -> None:
+        super().__init__()
+        self.cells = isqrt(units)
+        self.layers = nn.Sequential(
+            rectified(nn.Conv2d(3, 32, 4, 4)),
+            rectified(nn.Conv2d(32, 32, 3, padding=1)),
+            nn.Conv2d(32, 2, 3, padding=1),
+        )
+
+    def forward(self, frames: Tensor) -> Gaussian:
+        contrast = 4 * (frames - frames.mean((2, 3), keepdim=True))
+        return narrow(self.layers(_scaled(contrast, 4 * self.cells)).flatten(1))
+
+
+class MapDecoder(CutoutDecoder):
+    """Renders each patch from the cells around it, and from its height in the picture.
+
+    Like :class:`MapPose`, it never sees a whole body, so it cannot learn a few clips by heart.
+    """
+
+    def build(self, motion: int, width: int) -> None:
+        self.cells = isqrt(motion)
+        self.around = nn.Conv2d(1, SKETCH, 5, padding=2)
+        self.heights = nn.Parameter(torch.zeros(self.side * SKETCH))  # flat, for Adam
+        self.refine = nn.Conv2d(SKETCH, width, 3, padding=1)
+
+    def sketched(self, w: Tensor) -> Tensor:
+        seen = _scaled(self.around(w.reshape(-1, 1, self.cells, self.cells)), self.side)
+        sketch = seen.permute(0, 2, 3, 1) + self.heights.view(-1, 1, SKETCH)
+        return sketch.relu().unflatten(0, w.shape[:2])
+
+
+def with_backdrop(drawn: Tensor, real: Tensor, redrawn: Tensor) -> Tensor:
+    """Add to frames ``(B, T, 3, H, W)`` what a model misses in real frames ``(B, J, 3, H, W)``.
+
+    ``redrawn`` is its drawing of those. A pixel takes their error only where both drawings show
+    the same colour, and only if that error is small: a large one is a misplaced limb.
+    """
+    total, weights = torch.zeros_like(drawn), torch.zeros_like(drawn[:, :, :1])
+    for error, there in zip((real - redrawn).split(1, 1), redrawn.split(1, 1), strict=True):
+        distance = (drawn - there).square() / SAME + error.square() / FINE
+        weight = (-distance.sum(2, keepdim=True)).exp()
+        total, weights = total + weight * error, weights + weight
+    return (drawn + total / weights.clamp(min=1)).clamp(0, 1)

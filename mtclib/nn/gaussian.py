@@ -47,3 +47,13 @@ class Gaussian(NamedTuple):
         """
         mean = ((-self.log_variance).softmax(dim) * self.mean).sum(dim, keepdim=True)
         return Gaussian(mean, -(-self.log_variance).logsumexp(dim, keepdim=True))
+
+
+def crossed(q: Gaussian, x: Tensor) -> Tensor:
+    """``[i, j, ..., d]`` is the log-density of unit d of sample i under the posterior of item j."""
+    return Gaussian(*(part[None, ..., None] for part in q)).log_density(x[:, None, ..., None])
+
+
+def log_aggregate(log_densities: Tensor) -> Tensor:
+    """``log q(x_i)``: the log of the mean density over the items j, which are the second axis."""
+    return log_densities.logsumexp(1) - math.log(log_densities.shape[1])

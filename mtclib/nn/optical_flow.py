@@ -70,3 +70,25 @@ def lucas_kanade(
     if flow is None:
         raise ValueError(f"levels and warps must be at least 1, not {levels} and {warps}.")
     return flow
+
+
+def jitter(flow: Tensor, strength: float) -> Tensor:
+    """Stretch, bend and fade the flow fields ``(N, F, 2, h, w)`` of each chunk at random.
+
+    Flow shows where a body stands, its outline and how textured it is, and all three tell people
+    apart. This hides them, and leaves which part moves which way.
+    """
+    fields = flow.flatten(1, 2)
+
+    def draw(*shape: int) -> Tensor:
+        return strength * (2 * torch.rand(len(flow), *shape) - 1).to(flow.device)
+
+    def smooth(knots: Tensor) -> Tensor:
+        return F.interpolate(knots, flow.shape[-2:], mode="bilinear", align_corners=True)
+
+    same = torch.eye(2, 3, device=flow.device)
+    matrix = same + draw(2, 3) * flow.new_tensor([[0.16, 0, 0.08], [0, 0.16, 0.08]])
+    points = F.affine_grid(matrix, list(fields.shape), align_corners=False)
+    points = points + 0.08 * smooth(draw(2, 4, 4)).permute(0, 2, 3, 1)
+    gain = (0.4 * draw(1, 1, 1) + 0.7 * smooth(draw(1, 5, 5))).exp()
+    return (gain * F.grid_sample(fields, points, align_corners=False)).view(flow.shape)

@@ -20,8 +20,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mtclib.checks import Count, Weight
-from mtclib.model import Codes, Model, Stage, inference
-from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.model import Codes, Model, Presets, Settings, Stage
+from mtclib.models.presets import ON_A_GPU
+from mtclib.nn.blocks import inference
 from mtclib.portrait.head import EYES, Head, resemblance
 from mtclib.portrait.mouth import SIDE, Lips, Mouth, lower_faces
 from mtclib.portrait.movers import ChangeEncoder, Mover, SourceReader

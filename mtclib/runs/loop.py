@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mtclib.model import Stage, inference
+from mtclib.model import Stage
+from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
 from mtclib.runs.distributed import Processes
 from mtclib.runs.preflight import checked

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from mtclib.data.clips import Clips, seeded
-from mtclib.model import Model, Stage, inference
+from mtclib.model import Model, Stage
+from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimisation
 from mtclib.runs.distributed import Processes
 from mtclib.runs.windows import check_clip

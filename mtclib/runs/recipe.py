@@ -12,6 +12,7 @@ from mtclib.checks import check_choice
 from mtclib.data.description import Description
 from mtclib.model import Model
 from mtclib.models import MODELS
+from mtclib.models.presets import preset_settings
 from mtclib.nn.optimiser import Optimisation
 from mtclib.runs.saving import class_name, header_of, locate, read_model
 
@@ -63,7 +64,7 @@ def choose(
     caller's."""
     for key in changes:
         check_choice("setting", key, TRAINING_KEYS + [f.name for f in fields(cls.Settings)])
-    chosen = cls.preset_settings(preset, data, size)
+    chosen = preset_settings(cls, preset, data, size)
     chosen |= (asdict(start.settings) if start else {"size": size}) | changes
     optimisation = Optimisation(**{key: chosen.pop(key) for key in TRAINING_KEYS if key in chosen})
     steps = chosen.pop("steps")

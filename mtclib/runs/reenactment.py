@@ -12,7 +12,8 @@ from torch import Tensor
 
 from mtclib.checks import check_count
 from mtclib.files import check_output
-from mtclib.model import Model, inference
+from mtclib.model import Model
+from mtclib.nn.blocks import inference
 from mtclib.portrait.photograph import Portrait, follow_face
 from mtclib.portrait.warp import Warp
 from mtclib.runs.saving import load

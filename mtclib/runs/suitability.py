@@ -3,11 +3,16 @@
 import warnings
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
 from torch import Tensor
 
+from mtclib.checks import kind_of
 from mtclib.data.cache import fingerprint, reading_rate
 from mtclib.data.clips import Clips
 from mtclib.model import Model
+from mtclib.video.crop import square
+from mtclib.video.read import Frames, read_video, to_floats
 
 # Limits on ``unexplained``. The command line's page has the shipped models' figures. From a source
 # that does not move, a model that reads optical flow cannot tell the pose, so it is allowed more.
@@ -25,6 +30,17 @@ def rate_for(model: Model, file: str | Path) -> float | None:
     met = {mark.partition("@")[0] for mark in model.history.get("data.splits", {})}
     known = filmed and path.is_file() and fingerprint(path) in met
     return reading_rate(path, model.fps, filmed if known else None)
+
+
+def prepare(model: Model, video: str | Path | Frames) -> Tensor:
+    """Bring a file, or uint8 frames ``(T, H, W, 3)``, to the model's crop, size and frame rate."""
+    size = model.settings.size
+    if isinstance(video, str | Path):
+        return to_floats(read_video(video, size, rate_for(model, video), crop=model.crop))
+    if not (isinstance(video, np.ndarray) and video.dtype == np.uint8 and video.shape[3:] == (3,)):
+        raise ValueError(f"Expected a path or a uint8 array (T, H, W, 3), not {kind_of(video)}.")
+    pictures = square(lambda _: map(Image.fromarray, video), model.crop, size, "the array")
+    return to_floats(np.stack([np.asarray(picture) for picture in pictures]))
 
 
 def check_preprocessing(model: Model, clips: Clips) -> None:

@@ -18,7 +18,8 @@ from torch import Tensor
 from mtclib.data.cache import digest
 from mtclib.data.clips import Clips, seeded
 from mtclib.files import atomic
-from mtclib.model import Model, inference
+from mtclib.model import Model
+from mtclib.nn.blocks import inference
 from mtclib.runs.run_folder import Run
 from mtclib.video.sheets import grid, swap_grid
 from mtclib.video.write import to_pixels, write_video

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from mtclib.data.clips import Clips, as_clips, seeded
-from mtclib.model import Model, inference
+from mtclib.model import Model
+from mtclib.nn.blocks import inference
 from mtclib.runs.store import OnDisk, Store
 from mtclib.video.augment import augment
 

@@ -26,17 +26,6 @@ def augment(video: Tensor, seed: int) -> Tensor:
     return (moved.view(video.shape) * gains).clamp(0, 1)
 
 
-def recolour(videos: Tensor) -> Tensor:
-    """Give each of the videos ``(B, T, 3, H, W)`` other colours and a little noise.
-
-    The channels change places and are scaled by 0.6 to 1.4. Nothing moves.
-    """
-    swap = torch.eye(3)[torch.rand(len(videos), 3).argsort(1)]
-    mix = ((0.6 + 0.8 * torch.rand(len(videos), 3, 1)) * swap).to(videos.device)
-    grain = 0.02 * torch.randn(videos.shape[2:]).to(videos.device)
-    return (torch.einsum("bij,btjhw->btihw", mix, videos) + grain).clamp(0, 1)
-
-
 def relight(videos: Tensor, patches: int = 3) -> Tensor:
     """Show each of the videos ``(B, T, 3, S, S)`` under another lamp, through another camera.
 
@@ -90,25 +79,3 @@ def other_mouths(videos: int, frames: int, side: int, device: torch.device) -> T
     near = (-(x / 0.7).square() - ((y + 0.1) / 0.45).square()).exp()
     flow = [0.06 * wide * x, 0.04 * tall * (y + 0.1) + 0.08 * smile * x.square()]
     return points[:, None] + near * torch.stack(flow, 2)
-
-
-def jitter(flow: Tensor, strength: float) -> Tensor:
-    """Stretch, bend and fade the flow fields ``(N, F, 2, h, w)`` of each chunk at random.
-
-    Flow shows where a body stands, its outline and how textured it is, and all three tell people
-    apart. This hides them, and leaves which part moves which way.
-    """
-    fields = flow.flatten(1, 2)
-
-    def draw(*shape: int) -> Tensor:
-        return strength * (2 * torch.rand(len(flow), *shape) - 1).to(flow.device)
-
-    def smooth(knots: Tensor) -> Tensor:
-        return F.interpolate(knots, flow.shape[-2:], mode="bilinear", align_corners=True)
-
-    same = torch.eye(2, 3, device=flow.device)
-    matrix = same + draw(2, 3) * flow.new_tensor([[0.16, 0, 0.08], [0, 0.16, 0.08]])
-    points = F.affine_grid(matrix, list(fields.shape), align_corners=False)
-    points = points + 0.08 * smooth(draw(2, 4, 4)).permute(0, 2, 3, 1)
-    gain = (0.4 * draw(1, 1, 1) + 0.7 * smooth(draw(1, 5, 5))).exp()
-    return (gain * F.grid_sample(fields, points, align_corners=False)).view(flow.shape)

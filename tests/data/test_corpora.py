@@ -13,6 +13,7 @@ import mtclib
 from mtclib.data.description import clips_for
 from mtclib.data.factor_grids import MPI3D, open_grid
 from mtclib.models import MODELS
+from mtclib.models.presets import preset_settings
 from mtclib.video import face
 
 RED = (200, 40, 40)
@@ -261,7 +262,7 @@ def test_the_official_dsprites_file_needs_no_pickle(tmp_path):
 
 def test_the_papers_settings_for_each_set():
     def paper(model, data, *keys):
-        return [MODELS[model].preset_settings("paper", data)[key] for key in keys]
+        return [preset_settings(MODELS[model], "paper", data)[key] for key in keys]
 
     assert paper("mtcvae", "3dshapes", "beta", "content_size", "motion_size") == [5, 12, 6]
     assert paper("shuffleflow", "mhad", "window", "batch") == [15, 16]

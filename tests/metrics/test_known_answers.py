@@ -3,9 +3,8 @@ import pytest
 from scipy.linalg import sqrtm
 from skimage.metrics import structural_similarity
 
-from mtclib.metrics.classes import accuracy, entropies
 from mtclib.metrics.codes import factorvae_score, mig, probe, sap
-from mtclib.metrics.pictures import frechet_distance, sharpness, ssim
+from mtclib.metrics.swaps import accuracy, entropies, frechet_distance, sharpness, ssim
 
 RNG = np.random.RandomState(0)
 FACTORS, NOISE = RNG.randint(10, size=(3000, 5)), RNG.randn(3000, 5)

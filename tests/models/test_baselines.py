@@ -6,9 +6,10 @@ import torch
 from torch.distributions import Normal, kl_divergence
 
 import mtclib
-from mtclib.nn import estimators, gaussian
+from mtclib.models.baselines import contrastive
+from mtclib.models.baselines.contrastive import recolour
+from mtclib.nn import gaussian
 from mtclib.nn.gaussian import Gaussian
-from mtclib.video.augment import recolour
 
 SMALL = {"size": 32, "window": 4, "networks": "compact", "features": 16, "width": 16}
 
@@ -69,16 +70,17 @@ def test_mutual_information_spans_zero_to_log_b():
     motion = Gaussian(*(part[:, None].expand(-1, 3, -1) for part in apart))
     blank = Gaussian(torch.zeros(8, 3, 2), torch.zeros(8, 3, 2))
     found = [
-        estimators.mutual_information(apart, apart.sample(), q, q.sample()) for q in (motion, blank)
+        contrastive.mutual_information(apart, apart.sample(), q, q.sample())
+        for q in (motion, blank)
     ]
     assert found == pytest.approx([math.log(8), 0], abs=1e-4)
 
 
 def test_contrastive_losses_on_orthogonal_codes():
     eye = torch.eye(4)
-    assert estimators.nt_xent(eye, 3 * eye) == pytest.approx(math.log(1 + 6 / math.e**2))
+    assert contrastive.nt_xent(eye, 3 * eye) == pytest.approx(math.log(1 + 6 / math.e**2))
     negatives = torch.stack([eye.roll(1, 0), eye.roll(2, 0)], 1)
-    assert estimators.info_nce(eye, eye, negatives) == pytest.approx(math.log(1 + 2 / math.e**2))
+    assert contrastive.info_nce(eye, eye, negatives) == pytest.approx(math.log(1 + 2 / math.e**2))
 
 
 def test_recolouring_changes_every_frame_of_a_video_alike(puppets):

@@ -1,6 +1,9 @@
 """What every model promises."""
 
 import copy
+import json
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -8,13 +11,28 @@ import pytest
 import torch
 
 from mtclib import Codes
+from mtclib.model import Settings
 from mtclib.models import MODELS
-from mtclib.models.settings import SIZES
+from mtclib.models.presets import preset_settings
 from mtclib.runs.recipe import TRAINING_KEYS
+
+# Each model is imported afresh, but torch only once.
+IMPORTS = """
+import json, sys
+from importlib import import_module
+
+loaded = {}
+for name in list(import_module("mtclib.models").MODELS):
+    for module in [module for module in sys.modules if module.startswith("mtclib")]:
+        del sys.modules[module]
+    import_module("mtclib.models").MODELS[name]
+    loaded[name] = list(sys.modules)
+print(json.dumps(loaded))
+"""
 
 
 def build(name, preset, size):
-    settings = MODELS[name].preset_settings(preset, "", size)
+    settings = preset_settings(MODELS[name], preset, "", size)
     own = {k: v for k, v in settings.items() if k not in [*TRAINING_KEYS, "steps"]}
     torch.manual_seed(0)
     return MODELS[name](size=size, **own)
@@ -25,7 +43,7 @@ def each(request):
     return build(*request.param, size=32)
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", Settings.SIZES)
 @pytest.mark.parametrize("preset", ["small", "paper"])
 @pytest.mark.parametrize("name", MODELS)
 def test_round_trip_at_every_size(name, preset, size):
@@ -91,3 +109,12 @@ def test_cuda_agrees_with_the_cpu(each):
     each = copy.deepcopy(each).cuda()
     torch.testing.assert_close(each.reenact(videos, videos), expected, atol=1e-3, rtol=0)
     assert all(term.isfinite() for term in each(videos.cuda()).values())
+
+
+def test_importing_a_model_loads_few_modules_and_no_picture_library():
+    result = subprocess.run([sys.executable, "-c", IMPORTS], capture_output=True, check=True)
+    loaded = json.loads(result.stdout)
+    assert loaded.keys() == MODELS.keys()
+    for name, modules in loaded.items():
+        assert not {"PIL", "av", "cv2"} & set(modules), name
+        assert 0 < sum(module.startswith("mtclib") for module in modules) <= 16, name

@@ -7,9 +7,9 @@ from torch.distributions import Laplace, Normal
 
 import mtclib
 from mtclib.book.scores.camera import camera_scores
-from mtclib.models.settings import SIZES
+from mtclib.model import Settings
+from mtclib.nn.cutouts import with_backdrop
 from mtclib.runs.windows import Windows
-from mtclib.video.backdrop import with_backdrop
 
 CAMERA = {"pose": "map", "motion_size": 256, "backdrop": True, "likelihood": "laplace"}
 
@@ -66,7 +66,7 @@ def test_scattered_frames_are_distinct_and_span_the_clip(marionette):
     assert (times.amax(1) - times.amin(1)).mean() > 20
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", Settings.SIZES)
 def test_the_camera_settings_keep_the_interface(size):
     model, videos = mtclib.Marionette(size=size, **CAMERA), torch.rand(2, 3, 3, size, size)
     codes = model.encode(videos)

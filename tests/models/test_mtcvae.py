@@ -6,6 +6,7 @@ import torch
 from torch.distributions import Bernoulli, Normal, kl_divergence
 
 from mtclib import MTCVAE
+from mtclib.models.presets import preset_settings
 from mtclib.runs.loop import backward
 
 NETWORKS = ["conv3d", "compact"]
@@ -102,7 +103,7 @@ def test_a_warm_up_raises_beta_and_then_the_statistics_stay_fixed(cache_flow):
 
 @pytest.mark.parametrize("size", [32, 64])
 def test_on_faces_the_small_preset_has_the_papers_networks_and_loss(size):
-    small, paper = (MTCVAE.preset_settings(p, "expressions", size) for p in ("small", "paper"))
+    small, paper = (preset_settings(MTCVAE, p, "expressions", size) for p in ("small", "paper"))
     own = {field.name: field.default for field in fields(MTCVAE.Settings)}
     changed = {key for key in own if (own | small)[key] != (own | paper)[key]}
     assert changed == {"filters", "content_size", "motion_size", "beta", "warm_up", "cache_flow"}

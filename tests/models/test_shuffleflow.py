@@ -9,6 +9,7 @@ from torch.distributions import Normal
 import mtclib
 from mtclib import ShuffleFlow
 from mtclib.files import read_rows
+from mtclib.models.presets import preset_settings
 from mtclib.nn.gaussian import Gaussian
 
 TINY = {"size": 32, "window": 4, "features": 6, "content_size": 3, "width": 8}
@@ -38,7 +39,7 @@ def test_each_video_shuffles_its_own_codes_uniformly():
 
 
 def test_on_faces_the_small_preset_has_the_papers_networks_and_loss():
-    small = ShuffleFlow.preset_settings("small", "expressions")
+    small = preset_settings(ShuffleFlow, "small", "expressions")
     paper = {field.name: field.default for field in fields(ShuffleFlow.Settings)}
     changed = {key for key in paper if small.get(key, paper[key]) != paper[key]}
     assert changed == {"filters", "width", "features", "content_size", "window", "pretraining"}

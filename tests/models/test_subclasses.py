@@ -8,6 +8,7 @@ import torch
 
 import mtclib
 from mtclib.checks import Weight
+from mtclib.models.presets import preset_settings
 
 SMALL = {
     mtclib.ShuffleFlow: {"autoencoder": "compact"},
@@ -66,10 +67,10 @@ def test_presets_belong_to_a_name():
     class Borrowing(Renamed):
         presets = mtclib.MTCVAE.presets
 
-    small = mtclib.MTCVAE.preset_settings("small", "puppets")
-    assert Same.preset_settings("small", "puppets") == small
-    assert Borrowing.preset_settings("small", "puppets") == small
-    assert Renamed.preset_settings("small", "puppets") == {"steps": 1000}
+    small = preset_settings(mtclib.MTCVAE, "small", "puppets")
+    assert preset_settings(Same, "small", "puppets") == small
+    assert preset_settings(Borrowing, "small", "puppets") == small
+    assert preset_settings(Renamed, "small", "puppets") == {"steps": 1000}
 
 
 def test_only_a_weight_that_asks_for_it_grows_with_the_pixels():
@@ -80,7 +81,7 @@ def test_only_a_weight_that_asks_for_it_grows_with_the_pixels():
 
         presets = {"small": {"default": {"kl_weight": 8.0, "beta_motion": 8.0}}}  # noqa: RUF012
 
-    assert Mine.preset_settings("small", size=32) == {
+    assert preset_settings(Mine, "small", size=32) == {
         "steps": 1000,
         "kl_weight": 8,
         "beta_motion": 2,
@@ -98,9 +99,9 @@ def test_only_a_weight_that_asks_for_it_grows_with_the_pixels():
     ],
 )
 def test_our_own_weights_keep_their_balance_with_the_pixels(model, weights):
-    usual = model.preset_settings("small")
+    usual = preset_settings(model, "small")
     quarters = {name: usual[name] / 4 for name in weights.split()}
-    assert model.preset_settings("small", size=32) == usual | quarters
+    assert preset_settings(model, "small", size=32) == usual | quarters
 
 
 class Mirror(mtclib.Model):

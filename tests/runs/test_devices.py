@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from mtclib.cli import main
-from mtclib.model import full_float32
+from mtclib.nn.blocks import full_float32
 from mtclib.runs.devices import pick_device
 from mtclib.runs.distributed import join_processes
 
@@ -137,7 +137,7 @@ def test_on_cuda_a_rank_opens_only_its_own_gpu():
 SWITCHES = """
 import os, torch
 from torch import backends as b
-from mtclib.model import full_float32
+from mtclib.nn.blocks import full_float32
 
 switches = [b.cuda.matmul, b.cudnn.conv, b.cudnn.rnn, b.mkldnn.matmul, b.mkldnn.conv, b.mkldnn.rnn]
 

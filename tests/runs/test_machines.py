@@ -16,7 +16,7 @@ import mtclib
 from benchmarks.memory import step_memory
 from mtclib.cli import main
 from mtclib.models import MODELS
-from mtclib.nn.posemaps import _scaled
+from mtclib.nn.cutouts import _scaled
 from mtclib.runs import distributed, speed
 from mtclib.runs.measuring import Meter
 from tests.runs.helpers import TINY, same, train

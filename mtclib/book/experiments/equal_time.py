@@ -15,7 +15,8 @@ from typing import Any
 import torch
 
 from mtclib.files import atomic
-from mtclib.model import Model, Stage, inference
+from mtclib.model import Model, Stage
+from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimiser
 from mtclib.runs.devices import cpu_threads
 from mtclib.runs.loop import backward

@@ -13,6 +13,7 @@ from mtclib.checks import check_choice, check_count
 from mtclib.data import DATASETS, weizmann
 from mtclib.data.splits import FOLDS
 from mtclib.model import Model
+from mtclib.models.presets import preset_settings
 from mtclib.runs.recipe import SPEED_KEYS, TRAINING_KEYS
 from mtclib.runs.saving import class_name
 
@@ -135,7 +136,7 @@ def _first_run(
     if small and not (steps or request.steps):
         length = _full_length(row.like or row, data, size, folder)
         steps = max(round(length * minutes / equal_time.MINUTES), 1)
-    usual = model_class(row.model).preset_settings("small", data, size or 64)
+    usual = preset_settings(model_class(row.model), "small", data, size or 64)
     if small and row.price != 1:
         settings["beta_motion"] = round(row.price * usual["beta_motion"], 6)
     if protocol != "swaps":

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from mtclib.data.download import public_file
 from mtclib.data.face_art import POSE, Face, chatter
-from mtclib.model import Model, inference
+from mtclib.model import Model
+from mtclib.nn.blocks import inference
 from mtclib.portrait.mouth import Lips, lower_faces
 from mtclib.portrait.warp import Warp
 from mtclib.portrait.warping import places, ramp, resized

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.evaluation.evaluate import Reenact, evaluate
-from mtclib.metrics.pictures import sharpness, ssim
+from mtclib.metrics.swaps import sharpness, ssim
 from mtclib.model import Model
 
 

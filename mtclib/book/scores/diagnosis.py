@@ -5,7 +5,7 @@ from dataclasses import asdict
 from mtclib.data.clips import Clips
 from mtclib.evaluation.classifier import load_classifier
 from mtclib.evaluation.evaluate import evaluate
-from mtclib.metrics.classes import accuracy
+from mtclib.metrics.swaps import accuracy
 from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
 

@@ -15,7 +15,7 @@ from mtclib.book.scores.inception import Inception
 from mtclib.data.clips import Clips, resize
 from mtclib.data.download import MissingDataError
 from mtclib.evaluation.classifier import load_classifier
-from mtclib.model import inference
+from mtclib.nn.blocks import inference
 
 Reader = Callable[[Tensor], Tensor]
 Device = str | torch.device

@@ -11,7 +11,7 @@ from torch import Tensor
 from mtclib.data.clips import Clips, Swap
 from mtclib.evaluation.classifier import load_classifier
 from mtclib.metrics.swaps import swap_skill
-from mtclib.model import inference
+from mtclib.nn.blocks import inference
 from mtclib.portrait.warp import Warp
 
 

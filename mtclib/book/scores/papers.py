@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from mtclib.book.scores.features import reader
 from mtclib.data.clips import Clips
 from mtclib.evaluation.classifier import device_of, load_classifier
-from mtclib.metrics.classes import entropies
 from mtclib.metrics.codes import factorvae_score, mig, probe, sap, votes
-from mtclib.metrics.pictures import frechet_distance, ssim
-from mtclib.model import Model, inference
+from mtclib.metrics.swaps import entropies, frechet_distance, ssim
+from mtclib.model import Model
 from mtclib.models.baselines.tcvae import TCVAE
+from mtclib.nn.blocks import inference
 
 CHUNKS = 4  # rows from each clip, so that a model of single frames gets no more than the others
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.evaluation.classifier import Classifier
-from mtclib.model import Codes, Model, inference
+from mtclib.model import Codes, Model
+from mtclib.nn.blocks import inference
 
 HALVES = ("content", "motion")
 STOPS = 7  # the two ends, and the paper's five steps between them

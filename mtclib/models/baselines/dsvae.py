@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from mtclib.checks import Count, Weight, one_of
-from mtclib.model import Codes, Model
-from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.model import Codes, Model, Settings
+from mtclib.models.presets import PRESETS
 from mtclib.nn.chunks import each, join, repeated, spans
 from mtclib.nn.frames import LIKELIHOODS, NETWORKS, pixel_error
 from mtclib.nn.gaussian import Gaussian
@@ -41,38 +41,6 @@ class DSVAESettings(Settings):
     narrow: Weight = 0.0  # subtracted from every log-variance, so that the codes start precise
 
 
-# The baselines' settings won the trials in ``book/experiments/trials.py``.
-BASELINE: dict[str, Any] = {"networks": "paint", "optimiser": "muon", "learning_rate": 3e-3}
-FRAMEWISE = BASELINE | {"likelihood": "bernoulli", "features": 64, "width": 64, "batch": 4}
-SEQUENTIAL = FRAMEWISE | {
-    "window": 16,
-    "narrow": 6.0,
-    "content_size": 32,
-    "motion_size": 8,
-    "beta_content": 4.0,
-    "beta_motion": 20.0,
-    "prior_layers": 1,
-}
-_FACING = {"window": 8, "batch": 4, "motion_size": 12, "beta_content": 6.0, "beta_motion": 2.4}
-_ONE_OBJECT = {"networks": "glimpse", "batch": 4, "content_size": 8, "motion_size": 4}
-_ONE_OBJECT |= {"beta_content": 0.25, "beta_motion": 0.5}
-SEQUENTIAL_DATA: dict[str, dict[str, Any]] = {
-    "puppets": {"beta_motion": 60.0},
-    "lpc": _FACING,
-    "sprites": _FACING | {"motion_size": 4, "beta_content": 20.0, "beta_motion": 8.0},
-    **dict.fromkeys(("s-dsprites", "c-dsprites"), _ONE_OBJECT),
-    **{data: {"content_size": 16, "motion_size": 6} for data in ("dsprites", "moving-mnist")},
-}
-PRESETS: Presets = {
-    "small": {"default": SEQUENTIAL | {"batch": 3, "steps": 6800}, **SEQUENTIAL_DATA},
-    "paper": {
-        "default": ON_A_GPU | {"learning_rate": 2e-4, "batch": 25, "steps": 180_000},
-        "size 96": {"micro_batch": 9},  # to fit 12 GB
-        "size 256": {"micro_batch": 1},
-    },
-}
-
-
 class Inferred(NamedTuple):
     """The posteriors of a batch, and the codes that were taken from them."""
 
@@ -93,7 +61,7 @@ class DSVAE(Model):
 
     name = "dsvae"
     Settings = DSVAESettings
-    presets = PRESETS
+    presets = PRESETS[name]
     settings: DSVAESettings
 
     def __init__(self, **settings: Any) -> None:

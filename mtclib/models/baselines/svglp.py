@@ -11,9 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from mtclib.checks import Count, Several, Weight, one_of
-from mtclib.model import Codes, Model
-from mtclib.models.baselines.dsvae import FRAMEWISE
-from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.model import Codes, Model, Settings
+from mtclib.models.presets import PRESETS
 from mtclib.nn.chunks import each, repeated
 from mtclib.nn.frames import LIKELIHOODS, compact, dcgan, pixel_error
 from mtclib.nn.gaussian import Gaussian
@@ -36,21 +35,6 @@ class SVGLPSettings(Settings):
     networks: Literal["dcgan", "compact"] = "dcgan"
     likelihood: Annotated[str, one_of(LIKELIHOODS)] = "squared"
     feedback: bool = True
-
-
-PRESETS: Presets = {
-    "small": {
-        "default": FRAMEWISE
-        | {"networks": "compact", "motion_from": "posterior", "feedback": False}
-        | {"window": 8, "steps": 8600},
-        "moving-mnist": {"window": 16, "batch": 2, "beta": 1e-5},
-    },
-    "paper": {
-        "default": ON_A_GPU | {"learning_rate": 2e-3, "batch": 100, "steps": 180_000},
-        "size 96": {"micro_batch": 50},  # to fit 12 GB
-        "size 256": {"micro_batch": 8},
-    },
-}
 
 
 class Recurrent(nn.Module):
@@ -83,7 +67,7 @@ class SVGLP(Model):
 
     name, needs_context = "svglp", True
     Settings = SVGLPSettings
-    presets = PRESETS
+    presets = PRESETS[name]
     settings: SVGLPSettings
 
     def __init__(self, **settings: Any) -> None:

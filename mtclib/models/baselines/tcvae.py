@@ -13,14 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mtclib.checks import Count, Weight, check_count
-from mtclib.model import Codes, Model
-from mtclib.models.baselines.dsvae import BASELINE
-from mtclib.models.settings import ON_A_GPU, Presets, Settings
+from mtclib.model import Codes, Model, Settings
+from mtclib.models.presets import PRESETS
 from mtclib.nn.chunks import each, join, repeated, spans
 from mtclib.nn.conv3d import Decoder3d, Encoder3d
-from mtclib.nn.estimators import crossed, log_aggregate
 from mtclib.nn.frames import NETWORKS
-from mtclib.nn.gaussian import Gaussian, log_standard_normal
+from mtclib.nn.gaussian import Gaussian, crossed, log_aggregate, log_standard_normal
 
 FEATURES = 32  # of each frame, for networks that are shared by the frames
 
@@ -49,25 +47,6 @@ class TCVAESettings(Settings):
             raise ValueError(f"content_share must be between 0 and 1, not {self.content_share}.")
 
 
-PRESETS: Presets = {
-    "small": {
-        "default": BASELINE
-        | {"chunk": 3, "window": 16, "beta": 10.0, "kl_weight": 2.0, "narrow": 6.0}
-        | {"content_share": 0.1, "batch": 32, "steps": 4300},
-        "puppets": {"window": 40, "content_share": 0.5},
-        **{data: {"kl_weight": 0.8} for data in ("sprites", "lpc")},
-        **{data: {"kl_weight": 0.4} for data in ("dsprites", "moving-mnist")},
-        **{f"{k}-dsprites": {"networks": "glimpse", "kl_weight": 0.4} for k in "sc"},
-    },
-    "paper": {
-        "default": ON_A_GPU | {"batch": 128, "steps": 70_000},
-        "dsprites": {"beta": 1.0, "units": 16},
-        "moving-mnist": {"beta": 1.0, "units": 12},
-        "3dshapes": {"units": 18},
-    },
-}
-
-
 class TCVAE(Model):
     """A VAE whose KL term is cut in three, with a higher weight on the total correlation.
 
@@ -82,7 +61,7 @@ class TCVAE(Model):
 
     name, least_batch = "tcvae", 2
     Settings = TCVAESettings
-    presets = PRESETS
+    presets = PRESETS[name]
     settings: TCVAESettings
     variances: Tensor
 

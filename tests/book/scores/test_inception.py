@@ -15,7 +15,7 @@ from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.scores import features, papers
 from mtclib.data.clips import resize
 from mtclib.data.download import MissingDataError
-from mtclib.metrics.pictures import frechet_distance
+from mtclib.metrics.swaps import frechet_distance
 
 CLIPS = mtclib.dataset("puppets", "test", frames=4)
 # Every 256th feature of a ramp, from timm 1.0.32's own inception_v3.tv_in1k.

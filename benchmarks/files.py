@@ -13,7 +13,6 @@ import torch
 
 import mtclib
 from benchmarks.timing import Result, now, seconds
-from mtclib.runs import loop
 from mtclib.runs.run_folder import Run
 from mtclib.runs.windows import Windows
 
@@ -33,7 +32,7 @@ def write_inputs(folder: Path, counts: list[int], lengths: list[int]) -> None:
 
 def waiting(model: str, folder: Path, steps: int, device: str) -> Result:
     """The share of each stage's time that goes on cutting batches, over its second half."""
-    waits, cut, walk, shares = [0.0], Windows.cut, loop.steps, {}
+    waits, cut, record, history = [0.0], Windows.cut, Run.record_step, []
 
     def timed_cut(*args: Any) -> torch.Tensor:
         began = now()
@@ -41,22 +40,21 @@ def waiting(model: str, folder: Path, steps: int, device: str) -> Result:
         waits[0] += now() - began
         return batch
 
-    def timed_steps(run: Run, *args: Any) -> Any:
-        history, before = [], 0.0
-        for step in walk(run, *args):
-            history.append((step[0].name, waits[0], run.seconds - before))
-            waits[0], before = 0.0, run.seconds
-            yield step
-        for name, count in Counter(row[0] for row in history).items():
-            rows = [row for row in history if row[0] == name][count // 2 :]
-            shares[name] = sum(row[1] for row in rows) / sum(row[2] for row in rows)
+    def recorded(run: Run, stage: str, terms: dict[str, float], seconds: float) -> None:
+        history.append((stage, waits[0], seconds))
+        waits[0] = 0.0
+        record(run, stage, terms, seconds)
 
     with (
         TemporaryDirectory() as out,
         patch.object(Windows, "cut", timed_cut),
-        patch.object(loop, "steps", timed_steps),
+        patch.object(Run, "record_step", recorded),
     ):
         mtclib.train(model, folder, out, steps=steps, device=device)
+    shares = {}
+    for name, count in Counter(row[0] for row in history).items():
+        rows = [row for row in history if row[0] == name][count // 2 :]
+        shares[name] = sum(row[1] for row in rows) / sum(row[2] for row in rows)
     return shares
 
 

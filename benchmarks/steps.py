@@ -17,9 +17,8 @@ from benchmarks.timing import Result, now, seconds
 from mtclib.model import Model, Stage
 from mtclib.nn.optimiser import Optimisation, Optimiser
 from mtclib.nn.toomcook import DoublingConv3d, HalvingConv3d
-from mtclib.runs.loop import backward
-from mtclib.runs.measuring import puppet_batch, untrained
-from mtclib.runs.speed import accelerated
+from mtclib.runs.speed import accelerated, puppet_batch, untrained
+from mtclib.trainer import backward
 
 
 def algorithm_1(model: mtclib.MTCVAE, windows: Tensor) -> dict[str, Tensor]:

@@ -20,7 +20,7 @@ from mtclib.runs.watch import LEAST_INTERVAL, Watcher
 def _look(watcher: Watcher) -> None:
     scores = watcher.validate("main")
     watcher.run.save()
-    watcher.report(scores, hurry=True)
+    watcher.report(scores, previews=False)
 
 
 def watching(name: str, device: str) -> Result:

@@ -1,40 +1,36 @@
-"""``train``: check a request, open its run folder, and fit the model.
+"""Training, for every model: cut a batch, compute the loss, go backward, take a step.
 
-The way to the loss: ``recipe.build`` makes the model, ``loop.steps`` takes the steps, and each step
-calls a ``Stage`` of ``model.py``, whose terms are in the model's own file.
+``train`` sets a run up, ``fit`` is the loop, and ``backward`` turns a model's loss terms into
+gradients. The terms themselves are in each model's own file. Saving, validating and sharing work
+between processes are left to ``mtclib.runs``, and none of them changes what a step computes.
 """
 
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict
+import math
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset
 
-from mtclib.checks import check_count
-from mtclib.data.clips import as_clips
+from mtclib.data.clips import Clips, as_clips
 from mtclib.evaluation.validation import validator
-from mtclib.files import explain_full_disk, located
-from mtclib.model import Model
-from mtclib.runs.checkpoint import read_checkpoint
-from mtclib.runs.config import config_text
-from mtclib.runs.devices import memory_errors, pick_device
-from mtclib.runs.distributed import join_processes
-from mtclib.runs.loop import fit
-from mtclib.runs.preflight import check_request
-from mtclib.runs.recipe import class_of, read_start
+from mtclib.model import Model, Stage
+from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
+from mtclib.runs.devices import join_processes, pick_device
+from mtclib.runs.preflight import with_checked_terms
 from mtclib.runs.request import Request
-from mtclib.runs.run_folder import Run
-from mtclib.runs.signals import brief_interrupt
-from mtclib.runs.watch import Callback, Watcher
+from mtclib.runs.session import Session, brief_interrupt, open_session
+from mtclib.runs.speed import accelerated
+from mtclib.runs.watch import Callback
+from mtclib.runs.windows import Windows
 
-LESS_MEMORY = (
-    "repeat the command with --set micro_batch=N, which takes each batch in parts of N windows. "
-    "A smaller size needs a new run folder."
-)
+START_BATCH = 256  # windows from which a stage may initialise its weights
 
 
 @brief_interrupt()
@@ -65,7 +61,7 @@ def train(
         steps: How many steps in all. The default is the run's, or else the preset's.
         seed: Decides the first weights, the windows and the noise. The default is 0.
         device: ``auto``, ``cpu`` or ``cuda``.
-        settings: Changes to the preset. A key such as ``data.frames`` reaches the data set.
+        settings: Changes to the preset. A key such as ``data.frames`` goes to the data set.
         init: A trained model, or its name, whose settings, crop and frame rate to start from.
             Its layers are loaded where they match, and a warning names the others.
         val: The clips to validate on. The default is the ``val`` split of a named data set or a
@@ -76,54 +72,98 @@ def train(
     Returns:
         The last step's model in eval mode, on ``device``.
     """
-    if seed is not None:
-        check_count("seed", seed, least=0)
-    if steps is not None:
-        check_count("steps", steps)
-    if not (callback is None or callable(callback)):
-        raise ValueError(f"callback must be a function of (step, scores, model), not {callback!r}.")
     processes = join_processes(pick_device(device))
-    folder, where, cls = located(out), processes.device, class_of(model)
-    start = None if init is None else read_start(init, cls)
-    record = processes.from_leader(lambda: (read_checkpoint(folder, cls) or (None, {}))[1])
-    request = Request(model, data, preset, seed, settings or {}, start, record)
-    source = request.data
-    held_out = source.held_out if val is None else as_clips(val)
-
-    with memory_errors(LESS_MEMORY), _full_disk(folder), ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices=[where] if where.type == "cuda" else []))
-        torch.manual_seed(request.seed)
-        net, optimisation, length, recipe = request.build()
-        check_request(net, optimisation, source.clips, held_out, processes)
-
-        run = Run(folder, net, recipe, request.remembered(net, optimisation))
-        run.restore(processes.from_leader(lambda: stack.enter_context(run.open(source.clips))))
-        run.aim_at(steps or run.steps or length)
-        watcher = Watcher(run, held_out, validator(held_out), optimisation.validate_every, callback)
-        stack.enter_context(closing(watcher))
-
-        def begin() -> None:
-            run.save()
-            every = {"seed": request.seed, "steps": run.steps} | asdict(net.settings)
-            every |= asdict(optimisation) | request.options
-            config = config_text(every, recipe["model"], bool(recipe["init"]))
-            run.save_inputs(config, source.clips.file_splits())
-            place = where if processes.size == 1 else f"{processes.size} {where.type} processes"
-            print(f"Training on {place}, from step {run.step} to {run.steps}.", file=sys.stderr)
-            watcher.begin("train" if held_out is source.clips else "val")
-
-        processes.from_leader(begin)
-        net.to(where).train()
-        fit(run, source.clips, optimisation, request.seed, processes, watcher)
-    net.history = processes.from_leader(lambda: net.history)
-    return net.eval()
+    request = Request(model, data, out, preset, steps, seed, settings or {}, init, processes)
+    held_out = request.data.held_out if val is None else as_clips(val)
+    with open_session(request, held_out, validator(held_out), callback) as session:
+        fit(session.run.model, request.data.clips, session.settings, request.seed, session)
+    return session.run.model.eval()
 
 
-@contextmanager
-def _full_disk(folder: Path) -> Iterator[None]:
-    """``atomic`` does not write these: folders, locks, Drive's spares, TensorBoard's events."""
-    try:
-        yield
-    except OSError as error:
-        explain_full_disk(error, error.filename or folder)
-        raise
+def fit(model: Model, clips: Clips, settings: Optimisation, seed: int, session: Session) -> None:
+    """Take the steps that a run still lacks, one stage after another.
+
+    A stage is a phase of training with its own loss and parameters. MTC-VAE has one. The
+    normalising flow has two: first its autoencoder, and then the flow on the frozen features.
+
+    Args:
+        model: Is trained in place.
+        clips: The training videos, from which windows of a few frames are cut.
+        settings: The batch size, the learning rate and the optimiser.
+        seed: With a step's number, it decides that step's windows and noise.
+        session: Holds the run's position, which is stage 0 and step 0 unless it resumes, and the
+            processes, of which there is one unless ``torchrun`` started several.
+    """
+    run, processes, stages = session.run, session.processes, model.stages()
+    for index in range(run.stage, len(stages)):
+        stage = stages[index]
+        first, end = run.enter_stage(index)
+        optimiser = Optimiser(stage.parameters, settings)
+        if run.optimiser:  # the run resumes in the middle of this stage
+            optimiser.restore(run.optimiser)
+        # The same stage, but its first terms are checked and its gradients are averaged.
+        objective = processes.parallel(with_checked_terms(stage) if run.step == first else stage)
+        with (
+            closing(Windows(clips, model, stage.prepare, settings.augment)) as windows,
+            accelerated(stage.networks, model.device, settings.mixed_precision, settings.compile),
+        ):
+            for step in range(run.step, end):
+                began = time.monotonic()
+                reseed(seed, step)
+                if stage.start and step == first:
+                    with torch.no_grad():
+                        stage.start(windows.cut(windows.pick(START_BATCH), stage.window))
+
+                # 1. The batch: one random window from each of a few random clips.
+                chosen = processes.share(windows.pick(settings.batch))
+                if processes.rank:  # the processes agree on the clips, but not on the noise
+                    reseed(seed, step, processes.rank)
+                batch = windows.cut(chosen, stage.window, stage.scattered)  # (B, T, 3, H, W)
+
+                # 2. The loss and its gradient.
+                model.zero_grad()
+                progress = (step - first) / (end - first)
+                terms = backward(objective, batch, progress, settings.parts(len(batch)))
+                terms = processes.mean(terms)
+                if not math.isfinite(terms["loss"]):
+                    raise run.divergence(f"at step {step + 1}")
+
+                # 3. The update, at a learning rate that warms up and later decays.
+                optimiser.step(schedule(step - first, end - first))
+
+                # 4. The log, and now and then a validation and a checkpoint.
+                run.record_step(stage.name, terms, time.monotonic() - began)
+                session.after_step(stage, batch, optimiser, terms["loss"])
+                if session.interrupted:
+                    return
+
+
+def backward(stage: Stage, batch: Tensor, progress: float, parts: int = 1) -> dict[str, float]:
+    """Add the gradient of ``loss = Σ weight[name] · term[name]`` to the parameters' ``grad``.
+
+    Args:
+        stage: Gives the terms and their weights. By default they are the model's ``forward``
+            and its ``loss_weights``.
+        batch: Windows ``(B, T, 3, H, W)``, or the features that the stage has prepared of them.
+        progress: How far the stage has come, from 0 to 1. A weight may depend on it.
+        parts: Take the batch in so many parts, to save memory (gradient accumulation).
+
+    Returns:
+        The ``loss`` and each unweighted term by name, averaged over the batch.
+    """
+    weights, means = stage.weights(progress), Counter[str]()
+    for part in batch.tensor_split(parts):
+        terms = stage.terms(part)
+        if unweighted := sorted(terms.keys() - weights.keys()):
+            raise ValueError(f"loss_weights gives no weight to: {', '.join(unweighted)}.")
+        loss = torch.stack([weights[name] * term for name, term in terms.items()]).sum()
+        share = len(part) / len(batch)
+        (share * loss).backward()
+        values = (share * torch.stack([loss, *terms.values()])).tolist()
+        means.update(dict(zip(["loss", *terms], values, strict=True)))  # a Counter adds them up
+    return dict(means)
+
+
+def reseed(*keys: int) -> None:
+    """Seed torch afresh for one step, so that a resumed run draws what an unbroken one does."""
+    torch.manual_seed(np.random.SeedSequence(keys).generate_state(1)[0])

@@ -19,14 +19,12 @@ from PIL import Image
 import mtclib
 from mtclib.book.experiments import plan, reproduce, results
 from mtclib.book.experiments.tables import TABLES
-from mtclib.cli import main
-from mtclib.cli.grammar import parser
+from mtclib.cli import main, parser
 from mtclib.data import DATASETS, needs
 from mtclib.data.download import MissingDataError
 from mtclib.evaluation import classifier
 from mtclib.models import MODELS
-from mtclib.runs.config import RUN_KEYS
-from mtclib.runs.recipe import choose
+from mtclib.runs.recipe import RUN_KEYS, choose
 from mtclib.video.write import to_pixels
 
 ROOT = Path(__file__).parents[1]

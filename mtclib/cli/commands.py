@@ -5,6 +5,7 @@ import json
 import os
 import re
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import mtclib
@@ -17,17 +18,25 @@ def _data(name: str) -> Any:
     return data() if callable(data) else data
 
 
-def _class(name: str, flag: str = "--cls") -> type["mtclib.Model"]:
+def model_class(name: str, flag: str = "--cls") -> type["mtclib.Model"]:
     cls = resolve(name)
     if not (isinstance(cls, type) and issubclass(cls, mtclib.Model)):
         raise ValueError(f"{flag} takes module:Name of a subclass of mtclib.Model, not {name!r}.")
     return cls
 
 
+def output_file(name: str | None, suffix: str, *inputs: object) -> Path | None:
+    """Where an optional output goes, if it has the right suffix and replaces no input."""
+    path = None if name is None else check_output(name, *inputs)
+    if path and (path.suffix.lower() != suffix or path.is_dir()):
+        raise ValueError(f"Cannot write {name}: name a file that ends in {suffix}.")
+    return path
+
+
 def _load(args: argparse.Namespace) -> "mtclib.Model":
     if getattr(args, "out", None) and os.path.isfile(os.path.expanduser(args.model)):
         check_output(args.out, args.model)
-    return mtclib.load(args.model, args.device, cls=_class(args.cls) if args.cls else None)
+    return mtclib.load(args.model, args.device, cls=model_class(args.cls) if args.cls else None)
 
 
 def _data_options(args: argparse.Namespace, named: bool = True) -> dict[str, Any]:
@@ -51,23 +60,6 @@ def list_names(args: argparse.Namespace) -> None:
     print("Tables:         ", ", ".join(TABLES))
 
 
-def check(args: argparse.Namespace) -> None:
-    from mtclib.checks import check_choice
-    from mtclib.checkup import schedule
-    from mtclib.models import MODELS
-
-    models = {}
-    for name in args.model or MODELS:
-        if ":" not in name:
-            check_choice("model", name, MODELS)
-        models[name] = MODELS.get(name) or _class(name, "--model")
-    out = None if args.out is None else check_output(args.out)
-    if out and (out.suffix.lower() != ".json" or out.is_dir()):
-        raise ValueError(f"Cannot write {args.out}: name a file that ends in .json.")
-    if failures := schedule.check(models, args.device, out).failures():
-        raise ValueError(f"The check failed: {failures}.")
-
-
 def inspect(args: argparse.Namespace) -> None:
     from mtclib.cli.inspection import as_text, describe
 
@@ -76,7 +68,7 @@ def inspect(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
-    from mtclib.runs.config import RUN_KEYS, read_config
+    from mtclib.runs.recipe import RUN_KEYS, read_config
 
     model = resolve(args.model)
     settings = (read_config(args.config) if args.config else {}) | dict(args.set)
@@ -153,7 +145,7 @@ def compare(args: argparse.Namespace) -> None:
     found = mtclib.compare(
         args.models,
         data,
-        classes=list(map(_class, args.cls)),
+        classes=list(map(model_class, args.cls)),
         options=_data_options(args, isinstance(data, str)),
         **{key: getattr(args, key) for key in ("out", "best", "split", "pairs", "seed", "device")},
     )
@@ -169,7 +161,7 @@ def export(args: argparse.Namespace) -> None:
     if options and not args.out.lower().endswith(".onnx"):
         raise ValueError("--frames and --part describe an .onnx file.")
     path = locate(args.model, args.best)
-    model = load_among(path, "cpu", list(map(_class, args.cls)))
+    model = load_among(path, "cpu", list(map(model_class, args.cls)))
     run = [path.with_name(name) for name in (CHECKPOINT, MODEL_FILE, BEST_FILE)]
     export(model, check_output(args.out, path, *run if run[0].exists() else ()), **options)
     print(f"Wrote {args.out}")

@@ -1,4 +1,4 @@
-"""Reading a checkpoint. All that differs about the runs of earlier releases is undone here."""
+"""Reading a checkpoint. Those of earlier releases are converted to today's form."""
 
 import json
 import shutil
@@ -14,8 +14,7 @@ from torch import Tensor
 
 from mtclib.files import read_rows
 from mtclib.model import Model
-from mtclib.runs.config import read_config
-from mtclib.runs.recipe import SPEED_KEYS
+from mtclib.runs.recipe import SPEED_KEYS, read_config
 from mtclib.runs.saving import MODEL_FILE, read_model, read_tensors, upgraded
 
 CHECKPOINT = "checkpoint.safetensors"

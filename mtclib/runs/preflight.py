@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +11,9 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips, seeded
 from mtclib.model import Model, Stage
-from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimisation
-from mtclib.runs.distributed import Processes
+from mtclib.runs.devices import Processes
 from mtclib.runs.windows import check_clip
-
-FEW = 8  # windows. Weighing so few would cost more than a step.
 
 
 def check_request(
@@ -62,41 +58,21 @@ def _check_batch(model: Model, settings: Optimisation, clips: int, processes: in
 
 
 def _check_memory(model: Model, settings: Optimisation, batch: int, device: torch.device) -> None:
-    """Linux kills a process that outgrows the memory, without a word. So estimate from below."""
-    stage, size = model.stages()[0], model.settings.size
-    shape = (stage.window or model.window, 3, size, size)
-    needed = 4 * torch.Size(shape).numel() * batch
+    """Refuse a batch whose frames alone do not fit. Linux would kill the process without a word."""
+    frames = batch * (model.stages()[0].window or model.window)
+    needed = frames * 3 * model.settings.size**2 * torch.float32.itemsize
     if device.type == "cuda":
         room = torch.cuda.get_device_properties(device).total_memory
     else:
         room = psutil.virtual_memory().total + psutil.swap_memory().total
-    part, cure = min(batch, settings.micro_batch or batch), "Lower batch."
-    if needed < room and device.type == "cpu" and part > FEW and not stage.prepare:
-        with suppress(Exception):  # a model need not accept another batch than its own
-            fewer, more = (_held(model, stage, (n, *shape)) for n in (2, 3))
-            needed += (more - fewer) * part // (2 if settings.mixed_precision else 1)
-        cure = "Lower batch, or set micro_batch to take it in parts."
     if needed > room:
         raise ValueError(
             f"batch={settings.batch} needs at least {needed / 2**30:,.0f} GiB of memory, but the "
-            f"{device.type} has {room / 2**30:.0f} GiB. {cure}"
+            f"{device.type} has {room / 2**30:.0f} GiB. Lower batch."
         )
 
 
-def _held(model: Model, stage: Stage, shape: tuple[int, ...]) -> int:
-    """The bytes that the loss keeps for its backward pass, on a batch of this shape."""
-    kept: dict[int, torch.UntypedStorage] = {}
-
-    def keep(tensor: Tensor) -> None:
-        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
-
-    hooks = torch.autograd.graph.saved_tensors_hooks(keep, lambda packed: packed)
-    with seeded(0), inference(model), torch.enable_grad(), hooks:
-        stage.terms(torch.rand(shape))
-    return sum(storage.nbytes() for storage in kept.values())
-
-
-def checked(stage: Stage) -> Stage:
+def with_checked_terms(stage: Stage) -> Stage:
     """The same stage, which refuses its first terms if one of them can train nothing."""
     first = True
 
@@ -120,7 +96,7 @@ def _check_terms(stage: Stage, terms: Any) -> None:
             kind = tuple(term.shape) if isinstance(term, Tensor) else type(term).__name__
             raise ValueError(f"The loss term {name!r} must be a tensor of shape (), not {kind}.")
         counts = term != 0 and any(weights.get(name) for weights in schedule)  # or it is off
-        if counts and not _reaches(term, {id(p) for p in stage.parameters}):
+        if counts and not _depends_on(term, {id(p) for p in stage.parameters}):
             raise ValueError(
                 f"The loss term {name!r} has no gradient for the parameters of stage "
                 f"{stage.name!r}, so it would train nothing. encode, decode, reenact and detach "
@@ -128,7 +104,7 @@ def _check_terms(stage: Stage, terms: Any) -> None:
             )
 
 
-def _reaches(term: Tensor, parameters: set[int]) -> bool:
+def _depends_on(term: Tensor, parameters: set[int]) -> bool:
     """Whether the autograd graph leads from the term to one of the parameters, given by id."""
     nodes, seen = [term.grad_fn], set()
     while nodes:

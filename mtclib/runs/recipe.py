@@ -1,31 +1,22 @@
-"""Turn names and settings into a model, and a description of its run."""
+"""From a preset and changes to it, to a model and its settings of training. Also as TOML files."""
 
-import hashlib
-import warnings
+import tomllib
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from torch import Tensor
+import tomli_w
 
 from mtclib.checks import check_choice
-from mtclib.data.description import Description
 from mtclib.model import Model
 from mtclib.models import MODELS
 from mtclib.models.presets import preset_settings
 from mtclib.nn.optimiser import Optimisation
-from mtclib.runs.saving import class_name, header_of, locate, read_model
 
 TRAINING_KEYS = [field.name for field in fields(Optimisation)]
 # A resumed run may change these, as it may change its machine.
 SPEED_KEYS = ("mixed_precision", "compile", "micro_batch", "validate_every")
-
-
-class Start(NamedTuple):
-    """The model that ``init`` names, as it is saved. Its class may since have gained layers."""
-
-    weights: dict[str, Tensor]
-    header: dict[str, Any]
+RUN_KEYS = ("preset", "steps", "seed")  # beside the settings; they are arguments of ``train``
 
 
 def class_of(model: str | type[Model] | Model) -> type[Model]:
@@ -37,19 +28,6 @@ def class_of(model: str | type[Model] | Model) -> type[Model]:
     if not issubclass(cls, Model):
         raise ValueError(f"{cls.__name__} is not a subclass of mtclib.Model.")
     return cls
-
-
-def read_start(init: str | Path | Model, cls: type[Model]) -> Start:
-    """Read ``init``, and refuse it if ``cls`` does not take its settings."""
-    if isinstance(init, Model):
-        start = Start(init.state_dict(), header_of(init))
-    else:
-        start = Start(*read_model(locate(init)))
-    name, taken = start.header["model"], {field.name for field in fields(cls.Settings)}
-    related = issubclass(cls.Settings, MODELS.get(name, Model).Settings)
-    if not related or start.header["settings"].keys() - taken:
-        raise ValueError(f"init is a {name}, and cannot start a {cls.__name__}.")
-    return start
 
 
 def choose(
@@ -90,35 +68,41 @@ def build(
     return model, optimisation, steps
 
 
-def load_matching(model: Model, weights: dict[str, Tensor]) -> str:
-    """Load the layers that match in name and shape, and return their hash. Warn of the rest."""
-
-    def layer(key: str) -> str:
-        return key.rpartition(".")[0] or key
-
-    own = model.state_dict()
-    reshaped = {layer(k) for k in own.keys() & weights.keys() if own[k].shape != weights[k].shape}
-    loaded = [key for key in own if key in weights and layer(key) not in reshaped]
-    if not set(loaded) & dict(model.named_parameters()).keys():
-        raise ValueError("No layer of init fits a model with these settings.")
-    model.load_state_dict({key: weights[key] for key in loaded}, strict=False)
-    for keys, what in (
-        ([key for key in own if key not in loaded], "are new, and start untrained"),
-        ([key for key in weights if key not in own], "of init have no place in this model"),
-    ):
-        if keys:
-            layers = ", ".join(dict.fromkeys(map(layer, keys)))
-            warnings.warn(f"These layers {what}: {layers}.", stacklevel=3)
-    return hashlib.sha256(b"".join(own[k].cpu().numpy().tobytes() for k in loaded)).hexdigest()[:16]
+def read_config(path: str | Path) -> dict[str, Any]:
+    """The keys of a TOML file, as ``--set`` spells them. TOML has no null, so write ``"none"``."""
+    try:
+        config = tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(
+            f'{path} is not valid TOML: {error}. Write lines like: networks = "compact"'
+        ) from error
+    if isinstance(config.get("data"), dict):
+        config |= {f"data.{key}": value for key, value in config.pop("data").items()}
+    return dict(_from_toml(config))
 
 
-def describe(
-    model: Model, optimisation: Optimisation, data: Description, seed: int, init: str | None
-) -> dict[str, Any]:
-    """Everything that a resumed run must repeat. It names no device, and no place on a disk."""
-    return (
-        {"model": class_name(type(model)), "seed": seed, "init": init}
-        | asdict(model.settings)
-        | {key: value for key, value in asdict(optimisation).items() if key not in SPEED_KEYS}
-        | data.recipe
-    )
+def _from_toml(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_from_toml, value))
+    if isinstance(value, dict):
+        return {key: _from_toml(item) for key, item in value.items()}
+    return None if str(value).lower() in ("none", "null") else value
+
+
+def config_text(settings: dict[str, Any], model: str, init: bool) -> str:
+    """Every setting of a run, for :func:`read_config`, under the command that repeats it."""
+    start = " --init THE_SAME_MODEL" * init
+    command = f"mtclib train {model} DATA -o NEW_RUN --config THIS_FILE{start}"
+    return f"# To repeat this run: {command}\n{tomli_w.dumps(_to_toml(settings))}"
+
+
+def _to_toml(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_to_toml, value))
+    if isinstance(value, dict):
+        return {str(key): _to_toml(item) for key, item in value.items()}
+    if value is None:
+        return "none"
+    return value if isinstance(value, int | float) else str(value)

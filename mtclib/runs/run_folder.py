@@ -21,7 +21,6 @@ from mtclib.data.clips import Clips
 from mtclib.data.description import Signature, changed_clip, signature_of
 from mtclib.files import atomic, write_rows
 from mtclib.model import Model, Stage
-from mtclib.runs import drive
 from mtclib.runs.checkpoint import (
     CHECKPOINT,
     CONFIG,
@@ -38,7 +37,6 @@ from mtclib.runs.checkpoint import (
 from mtclib.runs.saving import BEST_FILE, MODEL_FILE, save, write_tensors
 
 LOCK, DRAFTS = ".lock", ".draft-" + "[0-9a-f]" * 8
-FILES = (CHECKPOINT, MODEL_FILE, BEST_FILE, LOG, VALIDATION, SPLIT, CONFIG, "swaps.png")
 EXTRAS = ("source", "version", "code_changed", "extended_at", "validation", "best", "sketch")
 
 
@@ -74,8 +72,9 @@ class Run:
         self.folder, self.model = folder, model
         self.request = json.loads(json.dumps(request, default=str))  # an option may be a Path
         self.recipe = json.loads(json.dumps(recipe))
-        self.running = source_digest(map(type, model.modules()))
-        self.source, self.version = self.running, mtclib.__version__  # what took the saved steps
+        self.current_source = source_digest(map(type, model.modules()))
+        # The code that took the saved steps.
+        self.source, self.version = self.current_source, mtclib.__version__
         self.code_changed: list[int] = []
         self.step = self.steps = self.stage = self.stage_start = self.saved_step = 0
         self.extended_at, self.seconds = 0, 0.0
@@ -92,9 +91,8 @@ class Run:
     def open(self, clips: Clips) -> Iterator[Checkpoint | None]:
         """Keep other trainers out of the folder, and yield its checkpoint if it has one."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        names = [path.name for path in self.folder.iterdir()]
-        shown = [name for name in names if not name.startswith(".")]
-        if shown and not {CHECKPOINT, f".{CHECKPOINT}.old"} & set(names):  # see drive.py
+        visible = [path.name for path in self.folder.iterdir() if not path.name.startswith(".")]
+        if visible and CHECKPOINT not in visible:
             raise FileExistsError(
                 f"{self.folder} holds other files and no run. Choose a new folder."
             )
@@ -102,15 +100,11 @@ class Run:
             with FileLock(self.folder / LOCK, timeout=0):
                 for draft in [*self.folder.glob(DRAFTS), *self.folder.glob(f"*/{DRAFTS}")]:
                     shutil.rmtree(draft)  # left by a kill
-                drive.recover(own := [self.folder / name for name in FILES])
                 if checkpoint := read_checkpoint(self.folder, type(self.model)):
                     self._check(checkpoint[1], clips)
                     self.log = unpacked(checkpoint[0].pop("log"))
                 self.sketch = self.sketch or signature_of(clips)
-                try:
-                    yield checkpoint
-                finally:
-                    drive.empty_spares(own)
+                yield checkpoint
         except Timeout as error:
             raise FileExistsError(f"Another process is training in {self.folder}.") from error
 
@@ -131,7 +125,7 @@ class Run:
                 f"{self.folder} holds a run with other settings: {'; '.join(changes)}. "
                 "Restore them to resume it, or choose a new folder."
             )
-        if header["source"] != self.running and header["step"]:
+        if header["source"] != self.current_source and header["step"]:
             warnings.warn(
                 f"The model's code has changed since {self.folder} was trained.", stacklevel=2
             )
@@ -156,7 +150,7 @@ class Run:
 
     # Which stage takes which steps.
 
-    def aim_at(self, steps: int) -> None:
+    def set_length(self, steps: int) -> None:
         """Set the length. A longer run goes back to a stage that ``repeats``, if it is past one."""
         if steps < self.step:
             raise ValueError(f"{self.folder} is already at step {self.step}, past {steps}.")
@@ -169,36 +163,49 @@ class Run:
             print(f"The added steps train: {names}.", file=sys.stderr)
         self.steps = steps
 
-    def remaining_stages(self) -> Iterator[tuple[Stage, int]]:
-        """Enter each stage that is still to come, and give it with the step at which it ends."""
+    def enter_stage(self, index: int) -> tuple[int, int]:
+        """Go on to a stage, unless the run is in it. Return its first step, and where it ends."""
+        if index != self.stage:
+            self._enter(index)
         stages = self.model.stages()
         first = _first_repeated(stages) if self.extended_at else 0
         shares = np.cumsum([stage.share * (i >= first) for i, stage in enumerate(stages)])
-        ends = self.extended_at + np.rint((self.steps - self.extended_at) * shares / shares[-1])
-        for index in range(self.stage, len(stages)):
-            if index != self.stage:
-                self._enter(index)
-            yield stages[index], int(ends[index])
+        length = (self.steps - self.extended_at) * shares[index] / shares[-1]
+        return self.stage_start, self.extended_at + int(np.rint(length))
 
     def _enter(self, stage: int) -> None:
         self.stage, self.stage_start, self.optimiser = stage, self.step, {}
+
+    def record_step(self, stage: str, terms: dict[str, float], seconds: float) -> None:
+        """Count a step that has been taken, and enter its loss terms in the log."""
+        self.step, self.seconds = self.step + 1, self.seconds + seconds
+        rounded = {name: f"{value:.6g}" for name, value in terms.items()}
+        self.log.append({"step": self.step, "stage": stage} | rounded)
+
+    def divergence(self, when: str) -> FloatingPointError:
+        """The error for a loss that is no longer finite, which says how to go on."""
+        return FloatingPointError(
+            f"The loss is not finite {when}. The last good weights, of step {self.saved_step}, "
+            f"are in {self.folder}. Start a new run from them: --init {self.folder} with a lower "
+            "--set learning_rate."
+        )
 
     # Saving.
 
     def save(self) -> None:
         """Write the checkpoint, which alone decides how a run resumes, and what derives from it."""
         if self.step > self.saved_step:  # until then, the weights are the work of the older code
-            if self.saved_step and self.source != self.running:
+            if self.saved_step and self.source != self.current_source:
                 self.code_changed.append(self.saved_step)
-            self.source, self.version = self.running, mtclib.__version__
+            self.source, self.version = self.current_source, mtclib.__version__
         tensors = {f"model.{k}": v for k, v in self.model.state_dict().items()}
         tensors |= {f"optimiser.{k}": v for k, v in self.optimiser.items()}
         tensors["log"] = packed(self.log)
         header = {key: getattr(self, key) for key in ("recipe", "request", *POSITION, *EXTRAS)}
-        drive.rewrite(self.folder / CHECKPOINT, lambda path: write_tensors(path, tensors, header))
+        write_tensors(self.folder / CHECKPOINT, tensors, header)
         self.model.history, self.saved_step = self._history(), self.step
         for name in [MODEL_FILE] + [BEST_FILE] * (self.best.get("step") == self.step):
-            drive.rewrite(self.folder / name, partial(save, self.model))
+            save(self.model, self.folder / name)
         for name, rows in ((LOG, self.log), (VALIDATION, self.validation)):
             if rows:
                 self.write(name, partial(write_rows, rows=rows))
@@ -226,7 +233,7 @@ class Run:
     def write(self, name: str, write: Callable[[Path], None]) -> None:
         """Write a file for people to look at. Windows refuses while one of them has it open."""
         try:
-            drive.rewrite(self.folder / name, write)
+            write(self.folder / name)
         except PermissionError:
             if name not in self.held_open:
                 warnings.warn(

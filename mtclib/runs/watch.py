@@ -1,12 +1,15 @@
-"""Watching a run: validation scores, pictures of swaps, TensorBoard and a callback. Chapter 14.
+"""Watching a run: its progress, validation, pictures of swaps, TensorBoard and a callback.
 
 Nothing here changes the weights. The model is in eval mode, and the random generators are restored.
+Chapter 14.
 """
 
 import math
 import sys
+import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,12 +24,14 @@ from mtclib.files import atomic
 from mtclib.model import Model
 from mtclib.nn.blocks import inference
 from mtclib.runs.run_folder import Run
+from mtclib.text import bar
 from mtclib.video.sheets import grid, swap_grid
 from mtclib.video.write import to_pixels, write_video
 
 PREVIEWS, VALIDATIONS = 5, 20  # in a run
 LEAST_INTERVAL = 750  # steps. One validation costs up to 30 of them, and may take 5% of a run.
 POINTS = 1000  # of each loss curve in TensorBoard
+LINE_SECONDS = 30  # between two lines of progress, where there is no bar
 
 Scores = dict[str, float]
 Callback = Callable[[int, Scores, Model], object]
@@ -57,7 +62,7 @@ class Watcher:
     def begin(self, split: str) -> None:
         """Start watching, on clips of this split."""
         run, self.split = self.run, split
-        self.mark = digest([split, len(self.clips), sorted(self.clips.describe().items())])
+        self.clips_digest = digest([split, len(self.clips), sorted(self.clips.describe().items())])
         if run.step == run.steps:
             return
         if self.every and split == "train":
@@ -97,7 +102,7 @@ class Watcher:
         rounded = {name: round(value, 6) for name, value in scores.items()}
         run.validation.append(place | {"split": self.split} | rounded)
         if self._is_best(scores["score"], stage):
-            run.best = {"step": run.step, "score": scores["score"], "clips": self.mark}
+            run.best = {"step": run.step, "score": scores["score"], "clips": self.clips_digest}
         return scores
 
     def _is_best(self, score: float, stage: str) -> bool:
@@ -108,14 +113,14 @@ class Watcher:
             return False
         # A score on other clips, or in another stage, says nothing against this one.
         rivals = {row["step"] for row in run.validation if row["stage"] == stage}
-        comparable = run.best.get("clips") == self.mark and run.best["step"] in rivals
+        comparable = run.best.get("clips") == self.clips_digest and run.best["step"] in rivals
         return not comparable or score >= run.best["score"]
 
-    def report(self, scores: Scores, hurry: bool) -> None:
+    def report(self, scores: Scores, previews: bool) -> None:
         """After a checkpoint: the pictures, the events and the callback."""
         run, model = self.run, self.run.model
         with seeded(0), inference(model):
-            if self._previews() and not hurry:
+            if previews and self._previews():
                 swaps = swap_grid(model.reenact, self.videos[:2], self.videos[2:])
                 write_video(run.folder / "previews" / f"{run.step:06}.webp", swaps, model.fps)
             picture = self._swaps() if scores else None
@@ -161,3 +166,37 @@ class Watcher:
 def _write_picture(path: Path, picture: Tensor) -> None:
     with atomic(path) as draft:
         Image.fromarray(to_pixels(picture)).save(draft, compress_level=1)
+
+
+class Progress:
+    """Shows the step, the loss, the latest validation score and the time left, if ``shown``."""
+
+    def __init__(self, run: Run, shown: bool) -> None:
+        look = {"leave": True, "delay": 0, "mininterval": 1} if shown else {"disable": True}
+        self.bar = bar(total=run.steps, initial=run.step, unit="step", **look)
+        self.run, self.shown, self.first = run, shown, run.step
+        self.began = self.printed = time.monotonic()
+
+    def update(self, loss: float) -> None:
+        """Count one step. A line follows every half minute, each validation and the last step."""
+        run, now = self.run, time.monotonic()
+        latest = run.validation[-1] if run.validation else {}
+        figures = f"loss {loss:.5g}" + (f", score {latest['score']:.3f}" if latest else "")
+        self.bar.set_postfix_str(figures, refresh=False)
+        self.bar.update()
+        due = now - self.printed > LINE_SECONDS or run.step in (latest.get("step"), run.steps)
+        if self.bar.disable and due:
+            pace = (now - self.began) / (run.step - self.first)
+            left = self.bar.format_interval(pace * (run.steps - run.step))
+            self.say(f"step {run.step} of {run.steps}, {figures}, {left} left")
+            self.printed = now
+
+    def say(self, line: str) -> None:
+        """Print a line. Training outlives a terminal or a pipe that has gone."""
+        if self.shown:
+            with suppress(OSError):
+                self.bar.write(line, file=sys.stderr)
+
+    def close(self) -> None:
+        """Leave the bar as it stands."""
+        self.bar.close()

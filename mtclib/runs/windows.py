@@ -1,23 +1,84 @@
-"""Random training windows from any data set. Only the video is read, never a label."""
+"""Random training windows from any data set, and a bounded cache of its clips. Chapter 15.
+
+Only the video is read, never a label.
+"""
 
 import random
-from collections.abc import Callable
-from contextlib import nullcontext
-from typing import Any
+import shutil
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mtclib.data.cache import cache_folder
 from mtclib.data.clips import Clips, as_clips, seeded
-from mtclib.model import Model
-from mtclib.nn.blocks import inference
-from mtclib.runs.store import OnDisk, Store
+from mtclib.model import Model, inference
 from mtclib.video.augment import augment
 
+MEMORY_BYTES, DISK_BYTES = 64 * 2**20, 8 * 2**30
 BLOCK = 256  # frames that are prepared at once
 VARIANTS = 16  # augmented or random copies of a clip whose features are cached
 PROBED, READINGS = 4, 4  # clips, and readings of each, that tell whether a data set is random
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """A clip in a scratch file. Slicing it reads those frames alone."""
+
+    file: IO[bytes]
+    offset: int
+    shape: torch.Size
+    dtype: torch.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, frames: slice) -> Tensor:
+        start, stop, _ = frames.indices(len(self))
+        window = torch.empty(stop - start, *self.shape[1:], dtype=self.dtype)
+        self.file.seek(self.offset + start * window[0].nbytes)
+        self.file.readinto(window.numpy().data)  # type: ignore[attr-defined]
+        return window
+
+
+class Store(dict[Hashable, Tensor | OnDisk]):
+    """Fills a quarter of a GPU's free memory, or 64 MB of a CPU's, and then a scratch file.
+
+    The file has no name, so it goes with the process however that ends. What fits in neither place
+    is not kept.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        gpu = device.type == "cuda"
+        self.device, self.file = device, None
+        self.room = torch.cuda.mem_get_info(device)[0] // 4 if gpu else MEMORY_BYTES
+        self.used = self.disk = 0
+        with suppress(OSError):
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            self.file = TemporaryFile(dir=cache_folder(), buffering=0)  # noqa: SIM115
+            self.disk = min(shutil.disk_usage(cache_folder()).free // 4, DISK_BYTES)
+
+    def keep(self, key: Hashable, clip: Tensor, spill: bool) -> None:
+        """Keep a clip on the device if it fits, or else on disk if ``spill`` allows."""
+        if clip.nbytes <= self.room:
+            self[key], self.room = clip.to(self.device), self.room - clip.nbytes
+        elif spill and self.file and self.used + clip.nbytes <= self.disk:
+            with suppress(OSError):  # a full disk only costs time
+                self.file.seek(self.used)
+                if self.file.write(clip.cpu().contiguous().numpy().data) == clip.nbytes:
+                    self[key] = OnDisk(self.file, self.used, clip.shape, clip.dtype)
+                    self.used += clip.nbytes
+
+    def close(self) -> None:
+        """Free the memory and the file."""
+        self.clear()
+        if self.file:
+            self.file.close()
 
 
 def check_clip(data: Clips, index: int, model: Model) -> Tensor:
@@ -74,8 +135,7 @@ class Windows:
         self.model, self.prepare, self.augmented = model, prepare, augmented
         self.data, self.device = as_clips(data), model.device
         self.store = Store(self.device)
-        self.ours = self.data is data and type(data).__module__.startswith("mtclib.")
-        self.random = not self.ours and is_random(self.data)
+        self.random = is_random(self.data)
 
     def pick(self, batch: int) -> list[int]:
         """Which clips a batch shows: different ones, as far as there are enough."""
@@ -115,7 +175,7 @@ class Windows:
             return self.store[seed]
         # Whether a clip is read or was kept must not shift the step's draws. Reading a file draws
         # nothing, and takes less time than seeding does.
-        with nullcontext() if self.ours and self.data.from_files else seeded(seed):
+        with nullcontext() if self.data.from_files and not self.random else seeded(seed):
             clip = check_clip(self.data, index, self.model)
         if self.prepare:
             clip = self._prepared(clip, self.prepare, seed if self.augmented else None)

@@ -14,8 +14,7 @@ import nbformat
 import pytest
 
 import mtclib
-from mtclib.cli import main
-from mtclib.cli.grammar import parser
+from mtclib.cli import main, parser
 from mtclib.data.download import public_file, public_names
 
 BOOK = Path(__file__).parents[2] / "book"

@@ -7,7 +7,7 @@ from torch.distributions import Bernoulli, Normal, kl_divergence
 
 from mtclib import MTCVAE
 from mtclib.models.presets import preset_settings
-from mtclib.runs.loop import backward
+from mtclib.trainer import backward
 
 NETWORKS = ["conv3d", "compact"]
 

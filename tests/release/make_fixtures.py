@@ -24,10 +24,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
+from mtclib.training import loop
 
 import mtclib
 from mtclib.cli import main
-from mtclib.runs import loop
 
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 from tests.release import cases

@@ -8,6 +8,9 @@ import mtclib
 
 CLIPS = [mtclib.dataset("puppets", size=32, frames=8)[i] for i in range(5)]
 TINY = {"chunk": 3, "batch": 2}
+MARIONETTE = {"window": 4, "content_size": 4, "width": 8, "batch": 2}
+SMALL = {"size": 32, "chunk": 3, "maps": 4, "batch": 2, "validate_every": 0}
+LOOK = {"data.crop": "letterbox", "data.fps": 15}
 
 
 def train(out, model="mtcvae", data=CLIPS, steps=5, settings=TINY, device="cpu", **options):

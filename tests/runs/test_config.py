@@ -4,7 +4,7 @@ import pytest
 
 import mtclib
 from mtclib.cli import main
-from mtclib.runs.config import read_config
+from mtclib.runs.recipe import read_config
 from tests.runs.helpers import same
 
 OWN = """

@@ -10,9 +10,8 @@ import torch
 import torch.nn.functional as F
 
 from mtclib.cli import main
-from mtclib.nn.blocks import full_float32
-from mtclib.runs.devices import pick_device
-from mtclib.runs.distributed import join_processes
+from mtclib.model import full_float32
+from mtclib.runs.devices import join_processes, pick_device
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 BUSY = "CUDA error: CUDA-capable device(s) is/are busy or unavailable"

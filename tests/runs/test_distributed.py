@@ -9,13 +9,13 @@ import torch
 from safetensors.torch import load_file
 
 import mtclib
-from mtclib.runs.loop import backward, reseed
 from mtclib.runs.windows import Windows
+from mtclib.trainer import backward, reseed
 
 SCRIPT = """
 import os, signal, sys, torch, mtclib
 from safetensors.torch import save_file
-from mtclib.runs import loop
+from mtclib import trainer
 
 class Fixed(mtclib.MTCVAE):
     def train(self, mode=True):  # batch normalisation keeps its first statistics
@@ -32,14 +32,14 @@ def train(out):
     options = {"steps": 10, "device": "cpu", "settings": settings}
     return mtclib.train("shuffleflow", videos, f"{out}-{rank}", **options)
 
-real = loop.reseed
-loop.reseed = lambda *keys: (keys == (0, 6, 1) and os.kill(os.getpid(), 2), real(*keys))
+real = trainer.reseed
+trainer.reseed = lambda *keys: (keys == (0, 6, 1) and os.kill(os.getpid(), 2), real(*keys))
 signal.signal(2, lambda *_: None)
 try:
     train("broken")
 except KeyboardInterrupt:
     print("interrupted", flush=True)
-loop.reseed = real
+trainer.reseed = real
 for out in ("broken", "whole"):
     weights = {k: v.contiguous() for k, v in train(out).state_dict().items()}
     save_file(weights, f"{out}-weights-{rank}")

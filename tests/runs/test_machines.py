@@ -13,12 +13,11 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import mtclib
-from benchmarks.memory import step_memory
+from benchmarks.memory import Meter, step_memory
 from mtclib.cli import main
 from mtclib.models import MODELS
-from mtclib.nn.cutouts import _scaled
-from mtclib.runs import distributed, speed
-from mtclib.runs.measuring import Meter
+from mtclib.nn.posemaps import _scaled
+from mtclib.runs import devices, speed
 from tests.runs.helpers import TINY, same, train
 
 CPU = torch.device("cpu")
@@ -34,11 +33,11 @@ def test_nccl_is_chosen_only_where_it_exists(monkeypatch, has_nccl, backend):
         get_rank=lambda: 0,
         get_world_size=lambda: 2,
     )
-    monkeypatch.setattr(distributed, "dist", fake)
+    monkeypatch.setattr(devices, "dist", fake)
     monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("RANK", "0")
-    distributed.join_processes(torch.device("cuda:0"))
+    devices.join_processes(torch.device("cuda:0"))
     assert chosen == [backend]
 
 
@@ -130,8 +129,7 @@ def test_running_out_of_main_memory_gets_one_line(tmp_path, monkeypatch, capsys,
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"batch": 10**12}, "batch=1000000000000 needs at least .* GiB"),
-        ({"batch": 10_000}, "has 1 GiB. Lower batch, or set micro_batch"),  # its frames would fit
+        ({"batch": 10**12}, "batch=1000000000000 needs at least .* has 1 GiB"),
         ({"batch": 5, "micro_batch": 2}, "leaves a part of the 5 windows with fewer"),
         ({"micro_batch": 0}, "micro_batch must be"),
         ({"validate_every": -1}, "validate_every must be"),
@@ -159,3 +157,16 @@ def test_the_count_of_memory_follows_what_is_alive():
         x = torch.empty(1000, device="meta", requires_grad=True)
         loss = x.view(10, 100).exp().neg().sum()  # exp keeps its result, and neg's is freed
     assert (meter.peak, meter.now) == (12_000 + loss.nbytes, 8000 + loss.nbytes)
+
+
+@pytest.mark.parametrize(
+    "command", ["train mtcvae puppets -o run", "evaluate mtcvae-puppets puppets"]
+)
+def test_a_gpu_out_of_memory_gets_one_line(tmp_path, monkeypatch, capsys, command):
+    def full(*args):
+        raise torch.OutOfMemoryError("CUDA out of memory.\nTried to allocate")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(mtclib.MTCVAE, "posteriors", full)
+    assert main(command.split()) == 1
+    assert capsys.readouterr().err.splitlines()[-1].startswith("mtclib: The GPU ran out of memory")

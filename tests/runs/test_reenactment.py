@@ -4,6 +4,7 @@ import torch
 
 import mtclib
 from mtclib.video.write import to_pixels
+from tests.data.test_corpora import movie
 
 
 @pytest.mark.parametrize("chunk", [1, 3])
@@ -46,3 +47,13 @@ def test_an_input_is_never_replaced(model, videos):
             model, videos / "0.mp4", videos / "1.mp4", videos / ".." / "videos" / "1.mp4"
         )
     assert (videos / "1.mp4").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_reenact_reads_a_file_of_the_corpus_as_training_did(tmp_path):
+    for frames in (19, 20):
+        movie(file := tmp_path / f"taichi/train/a#000000#0000{frames}.mp4", frames, 10)
+    settings = {"data.root": tmp_path / "taichi", "size": 32, "validate_every": 0}
+    model = mtclib.train("mtcvae", "taichi", tmp_path / "run", steps=1, settings=settings)
+    mtclib.reenact_files(model, file, file, tmp_path / "out")
+    assert len(mtclib.read_video(tmp_path / "out")) == 20

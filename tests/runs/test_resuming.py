@@ -1,35 +1,29 @@
-"""What a run takes from its own record, from ``init``, and from the folder that it runs in."""
+"""Resuming and extending a run. test_survival.py adds real signals and kills."""
 
 import errno
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
-import torch
 
 import mtclib
+from mtclib import trainer
 from mtclib.checks import BuiltIn
 from mtclib.data import DATASETS, options_of
 from mtclib.data.download import DRAWN
-from mtclib.runs.config import read_config
-from tests.runs.helpers import same, train
-
-SMALL = {"size": 32, "chunk": 3, "maps": 4, "batch": 2, "validate_every": 0}
-LOOK = {"data.crop": "letterbox", "data.fps": 15}
-
-
-class Gated(mtclib.MTCVAE):
-    def __init__(self, **settings):
-        super().__init__(**settings)
-        self.gate = torch.nn.Linear(2, 2).requires_grad_(False)
+from mtclib.files import read_rows
+from mtclib.model import Stage
+from mtclib.runs.recipe import read_config
+from tests.runs.helpers import CLIPS, LOOK, MARIONETTE, SMALL, same, train
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def among_the_videos(videos, monkeypatch):
     monkeypatch.chdir(videos.parent)
 
 
-def test_a_bare_command_resumes_with_all_that_the_run_began_with():
+def test_a_bare_command_resumes_with_all_that_the_run_began_with(among_the_videos):
     train("first", data="videos", steps=1, settings=SMALL)
     settings = SMALL | LOOK | {"learning_rate": 0.01, "micro_batch": 2, "data.frames": 9}
     everything = {"data": "videos", "settings": settings, "seed": 3, "init": "first"}
@@ -47,6 +41,7 @@ def test_a_bare_command_resumes_with_all_that_the_run_began_with():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
+        ({"settings": {"beta": 2}}, "beta was 1.0, now 2"),
         ({"seed": 0}, "seed was 3, now 0"),
         ({"preset": "paper"}, "networks was 'compact', now 'conv3d'"),
         ({"settings": {"data.fps": 25}}, "data.fps was 15, now 25"),
@@ -54,13 +49,13 @@ def test_a_bare_command_resumes_with_all_that_the_run_began_with():
         ({"data": "puppets"}, "data.name was 'folder', now 'puppets'"),
     ],
 )
-def test_what_the_command_states_must_still_agree(change, cause):
+def test_what_the_command_states_must_still_agree(among_the_videos, change, cause):
     train("run", data="videos", steps=1, settings=SMALL | LOOK, seed=3)
     with pytest.raises(ValueError, match=cause):
         train("run", **{"data": "videos", "settings": {}} | change)
 
 
-def test_a_run_outlives_a_change_of_its_preset(monkeypatch):
+def test_a_run_outlives_a_change_of_its_preset(among_the_videos, monkeypatch):
     before = train("run", data="videos", steps=1, settings=SMALL, preset="small").settings
     monkeypatch.setitem(mtclib.MTCVAE.presets["small"]["default"], "content_size", 6)
     assert train("run", data="videos", steps=2, settings=SMALL, preset="small").settings == before
@@ -76,74 +71,120 @@ def test_the_record_of_a_data_set_opens_the_same_clips(name):
         assert (again.describe(), len(again), first.name) == (plain.describe(), len(plain), name)
 
 
-def test_init_keeps_the_crop_and_the_frame_rate_unless_they_are_stated():
-    train("first", data="videos", steps=1, settings=SMALL | LOOK)
-    model = train("next", data="videos", steps=1, settings={"batch": 2}, init="first")
-    assert (model.settings.size, model.crop, model.fps) == (32, "letterbox", 15)
-    model = train("other", data="videos", steps=1, settings={"data.fps": 20}, init="first")
-    assert (model.crop, model.fps) == ("letterbox", 20)
-    model = train("plain", steps=1, init="first")  # bare clips tell neither
-    assert (model.crop, model.fps) == ("letterbox", 15)
-
-
-def test_init_loads_the_layers_that_match_and_names_the_new_ones():
-    first = train("first", data="videos", steps=1, settings=SMALL, seed=1).state_dict()
-    slow = {"learning_rate": 1e-9, "batch": 2}
-    with pytest.warns(UserWarning, match=r"are new, and start untrained: gate\.$"):
-        gated = train("gated", Gated, "videos", 1, slow, init="first")
-    for key, value in gated.named_parameters():
-        assert key.startswith("gate") or torch.allclose(value, first[key], atol=1e-5)
-    with pytest.warns(UserWarning, match=r"have no place in this model: gate\.$"):
-        train("plain", data="videos", steps=1, settings=slow, init="gated")
-
-    with pytest.warns(UserWarning, match="start untrained") as told:
-        wider = train("wider", data="videos", steps=1, settings=slow | {"maps": 6}, init="first")
-    named = str(told.pop(UserWarning).message).partition(": ")[2].rstrip(".").split(", ")
-    kept = {k: v for k, v in wider.named_parameters() if k.rpartition(".")[0] not in named}
-    assert kept and all(torch.allclose(v, first[k], atol=1e-5) for k, v in kept.items())
-
-
-def test_a_folder_of_videos_wins_over_a_data_set_and_a_run_keeps_its_own():
-    drawn = SMALL | {"data.frames": 8, "data.clips": 4}
-    train("drawn", data="puppets", steps=1, settings=drawn)
-    Path("puppets").mkdir()
-    with pytest.warns(UserWarning, match="built-in puppets, because ./puppets holds no videos"):
-        assert mtclib.dataset("puppets").name == "puppets"
-    shutil.copytree("videos", "puppets/monday")
-    with pytest.warns(UserWarning, match=r"Using the videos in \./puppets"):
-        assert train("mine", data="puppets", steps=1, settings=SMALL).history["data.clips"] == 3
-    with pytest.warns(UserWarning, match="resumes on the built-in puppets"):
-        assert train("drawn", data="puppets", steps=2, settings=drawn).history["data.clips"] == 4
-    assert mtclib.dataset(BuiltIn("puppets")).name == "puppets"
-    shutil.rmtree("puppets")
-    with pytest.raises(ValueError, match="was 'folder', now 'puppets'"):
-        train("mine", data="puppets", steps=2, settings=SMALL)
-
-
-def test_a_data_sets_own_files_and_a_run_of_its_name_do_not_replace_it(monkeypatch):
-    train("puppets", data="videos", steps=1, settings=SMALL)  # its previews are videos
-    assert mtclib.dataset("puppets").name == "puppets"
-    Path("taichi/train").mkdir(parents=True)
-    shutil.copy("videos/0.mp4", "taichi/train/a#000000#000015.mp4")
-    assert mtclib.dataset("taichi", root="taichi").name == "taichi"
-    monkeypatch.setenv("MTCLIB_DATA", ".")
-    assert mtclib.dataset("taichi").name == "taichi"
-
-
-def test_a_run_wins_over_a_shipped_model_of_its_name():
-    train("mtcvae-puppets", data="videos", steps=1, settings=SMALL)
-    with pytest.warns(UserWarning, match="not the shipped model"):
-        assert mtclib.load("mtcvae-puppets").history["steps"] == 1
-    assert mtclib.load(BuiltIn("mtcvae-puppets")).history["steps"] > 1
-
-
 @pytest.mark.parametrize("write", ["pathlib.Path.mkdir", "filelock.FileLock.acquire"])
-def test_a_full_disk_is_named_and_the_run_resumes(monkeypatch, write):
+def test_a_full_disk_is_named_and_the_run_resumes(tmp_path, monkeypatch, write):
     def full(*args, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    train("run", steps=1)
+    train(tmp_path, steps=1)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="no room on the disk for"):
         patch.setattr(write, full)
-        train("run", steps=2)
-    assert train("run", steps=2).history["steps"] == 2
+        train(tmp_path, steps=2)
+    assert train(tmp_path, steps=2).history["steps"] == 2
+
+
+def interrupt_after(monkeypatch, steps):
+    real, calls = trainer.backward, iter(range(steps))
+
+    def backward(*args):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return real(*args)
+
+    monkeypatch.setattr(trainer, "backward", backward)
+
+
+class TwoStages(mtclib.MTCVAE):
+    """Its second stage fits the decoder's parameters to cached features, with a rising weight."""
+
+    def stages(self):
+        def terms(features):
+            assert features.shape == (2, self.window, 3)
+            return {"colour": (next(self.decoder.parameters()).mean() - features).square().mean()}
+
+        parameters = list(self.decoder.parameters())
+        second = Stage(
+            "second", parameters, terms, lambda t: {"colour": t}, 1.5, lambda v: v.mean((2, 3))
+        )
+        return [*super().stages(), second]
+
+
+@pytest.mark.parametrize("stop", [0, 3, 4, 7])
+def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, monkeypatch, stop):
+    """Before the first step, within each stage, and between the two."""
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt_after(patch, stop)
+        train(tmp_path / "broken", TwoStages, steps=10)
+    assert same(
+        train(tmp_path / "broken", TwoStages, steps=10),
+        train(tmp_path / "whole", TwoStages, steps=10),
+    )
+    log = read_rows(tmp_path / "broken/log.csv")
+    assert log == read_rows(tmp_path / "whole/log.csv")
+    assert [row["stage"] for row in log] == ["main"] * 4 + ["second"] * 6
+
+
+def test_more_steps_extend_a_run_and_fewer_are_refused(tmp_path):
+    first = train(tmp_path, steps=2)
+    assert same(first, train(tmp_path, steps=None))
+    longer = train(tmp_path, steps=4)
+    assert longer.history["steps"] == 4 and not same(first, longer)
+    with pytest.raises(ValueError, match="already at step 4"):
+        train(tmp_path, steps=3)
+    assert same(longer, mtclib.load(tmp_path))
+
+
+def test_an_extended_marionette_trains_its_pictures_and_then_its_priors(tmp_path):
+    def stop(step, scores, model):
+        if step == 12:
+            raise KeyboardInterrupt
+
+    first = train(tmp_path / "a", "marionette", steps=6, settings=MARIONETTE)
+    longer = train(tmp_path / "a", "marionette", steps=16, settings=MARIONETTE)
+    stages = [row["stage"] for row in read_rows(tmp_path / "a/log.csv")]
+    assert stages == ["pictures"] * 5 + ["priors"] + ["pictures"] * 9 + ["priors"]
+    assert not same(first.decoder, longer.decoder)
+
+    train(tmp_path / "b", "marionette", steps=6, settings=MARIONETTE)
+    with pytest.raises(KeyboardInterrupt):
+        watched = MARIONETTE | {"validate_every": 12}
+        train(tmp_path / "b", "marionette", steps=16, settings=watched, callback=stop)
+    assert same(longer, train(tmp_path / "b", "marionette", steps=None, settings=MARIONETTE))
+
+
+def test_an_extended_flow_keeps_the_autoencoder_that_it_was_fitted_to(tmp_path, capsys):
+    settings = {"window": 4, "features": 6, "content_size": 4, "width": 8, "batch": 2}
+    first, longer = (train(tmp_path, "shuffleflow", steps=n, settings=settings) for n in (2, 3))
+    assert same(first.autoencoder, longer.autoencoder) and not same(first, longer)
+    assert "The added steps train: flow." in capsys.readouterr().err
+
+
+def test_the_warning_of_changed_code_lasts_until_that_code_has_trained(tmp_path, monkeypatch):
+    before = train(tmp_path, steps=1).history
+
+    def blind_reenactment(self, logits):
+        return logits.mean()
+
+    monkeypatch.setattr(mtclib.MTCVAE, "blind_reenactment", blind_reenactment)
+    for steps in (1, 1, 2):
+        with pytest.warns(UserWarning, match="code has changed"):
+            history = train(tmp_path, steps=steps).history
+        assert (history == before) == (steps == 1)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        assert train(tmp_path, steps=2).history["code.changed"] == [1]
+
+
+def test_another_dataset_of_the_same_length_does_not_resume_a_run(tmp_path):
+    train(tmp_path, steps=1, data=CLIPS[:3])
+    with pytest.raises(ValueError, match=r"data\.clips was 3, now 5"):
+        train(tmp_path, steps=2)
+    with pytest.raises(ValueError, match="training clips have changed, among them clip 2"):
+        train(tmp_path, steps=2, data=[*CLIPS[:2], CLIPS[4]])
+    assert train(tmp_path, steps=2, data=CLIPS[:3]).history["steps"] == 2
+
+
+def test_changed_videos_do_not_overwrite_a_run(tmp_path, videos, puppets):
+    mtclib.train("mtcvae", videos, tmp_path / "run", steps=1, settings=SMALL)
+    mtclib.write_video(videos / "1.mp4", puppets[9].video)
+    with pytest.raises(ValueError, match="its training videos have changed"):
+        mtclib.train("mtcvae", videos, tmp_path / "run", steps=2)

@@ -1,15 +1,13 @@
-"""A run folder among other programs: spreadsheets, and Google Drive."""
+"""A run folder among other programs, such as spreadsheets."""
 
 import csv
-import os
 from pathlib import Path
 
 import pytest
 
-import mtclib
 from mtclib.files import read_rows, write_rows
 from mtclib.runs.saving import read_tensors, write_tensors
-from tests.runs.helpers import same, train
+from tests.runs.helpers import train
 
 SAVED_AGAIN = {
     "byte order mark": lambda text: text.encode("utf-8-sig"),
@@ -86,46 +84,10 @@ def test_text_is_guarded_and_comes_back_and_numbers_are_left_alone(tmp_path):
     assert read_rows(tmp_path / "t.csv") == [{"=key": text} for text in texts]
 
 
-@pytest.mark.parametrize("root", ["MyDrive", "Meine Ablage"])
-def test_nothing_goes_to_a_google_drives_bin(tmp_path, monkeypatch, root):
-    run, binned = tmp_path / root / "run", []
-    if root != "MyDrive":
-        (tmp_path / ".shortcut-targets-by-id").mkdir()
-
-    def watched(real):
-        def call(*paths, **options):
-            lost = Path(paths[-1])
-            if run in lost.parents and lost.is_file() and lost.stat().st_size:
-                binned.append(lost.name)
-            return real(*paths, **options)
-
-        return call
-
-    for name in ("replace", "rename", "unlink", "remove"):
-        monkeypatch.setattr(os, name, watched(getattr(os, name)))
-    model = train(run, steps=3)
-    assert binned == [] and same(model, mtclib.load(run)) and steps_in(run / "log.csv") == [1, 2, 3]
-    assert not any(spare.stat().st_size for spare in run.glob(".*.spare"))
-
-
-@pytest.mark.parametrize("done", [1, 2])
-def test_on_drive_a_run_survives_a_kill_between_two_renames(tmp_path, done):
-    run = tmp_path / "MyDrive/run"
-    train(run, steps=1)
-    path, old, spare = (
-        run / name.format("checkpoint.safetensors") for name in ("{}", ".{}.old", ".{}.spare")
-    )
-    spare.write_bytes(path.read_bytes())
-    for source, target in ((path, old), (spare, path))[:done]:
-        source.rename(target)
-    train(run, steps=2)
-    assert steps_in(run / "log.csv") == [1, 2] and not old.exists()
-
-
 def test_hidden_files_of_the_user_are_left_alone(tmp_path):
-    mine = [tmp_path / name for name in (".notes.old", ".key.spare", ".draft-paper/main.tex")]
+    mine = [tmp_path / name for name in (".notes", ".draft-paper/main.tex")]
     for path in mine:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
     train(tmp_path, steps=1)
-    assert [path.read_text() for path in mine] == ["mine"] * 3
+    assert [path.read_text() for path in mine] == ["mine"] * 2

@@ -8,13 +8,13 @@ from benchmarks.steps import algorithm_1
 from mtclib.models import MODELS
 from mtclib.nn import gaussian
 from mtclib.nn.optimiser import Optimiser
-from mtclib.runs import speed, store
-from mtclib.runs.loop import backward
+from mtclib.runs import speed
 from mtclib.runs.recipe import build
-from mtclib.runs.windows import Windows
+from mtclib.runs.windows import OnDisk, Windows
+from mtclib.trainer import backward
 from tests.runs.helpers import OneDevice
 
-CLIPS = mtclib.dataset("puppets", size=32, frames=48, clips=4)
+CLIPS = list(mtclib.dataset("puppets", size=32, frames=48, clips=4))
 CASES = [
     (m, p, d)
     for m in MODELS
@@ -86,11 +86,11 @@ def test_where_a_clip_is_kept_does_not_change_the_batch(monkeypatch, memory, dis
         return torch.cat([windows.cut(windows.pick(4)) for _ in range(3)]), windows.store
 
     expected, _ = batches()
-    monkeypatch.setattr(store, "MEMORY_BYTES", memory)
-    monkeypatch.setattr(store, "DISK_BYTES", disk)
+    monkeypatch.setattr("mtclib.runs.windows.MEMORY_BYTES", memory)
+    monkeypatch.setattr("mtclib.runs.windows.DISK_BYTES", disk)
     found, kept = batches()
     assert torch.equal(found, expected)
-    assert sum(isinstance(clip, store.OnDisk) for clip in kept.values()) == (3 if memory else 1)
+    assert sum(isinstance(clip, OnDisk) for clip in kept.values()) == (3 if memory else 1)
 
 
 @pytest.mark.parametrize("preset", ["small", "paper"])

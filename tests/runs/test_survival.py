@@ -13,7 +13,9 @@ import torch
 import mtclib
 from mtclib.cli import main
 from mtclib.files import read_rows
-from mtclib.runs import loop
+from mtclib.runs import session
+from mtclib.runs.devices import cpu_threads
+from tests.runs.helpers import train
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
 SETTINGS = "--steps 60 --device cpu --set size=32 --set batch=2 --set chunk=3 --set augment=true"
@@ -41,8 +43,8 @@ def start(videos, out, before=""):
 
 
 def finish(videos, out):
-    process = start(videos, out)
-    assert process.wait() == 0, process.stderr.read()
+    with cpu_threads(1):  # as in the other processes, since threads change the rounding
+        assert main(["train", "mtcvae", str(videos), "-o", str(out), *SETTINGS.split()]) == 0
     return mtclib.load(out).state_dict(), read_rows(out / "log.csv")
 
 
@@ -69,7 +71,7 @@ def assert_resumes(unbroken, videos, out):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15)])
 def test_a_signal_to_the_whole_group_saves_the_last_step(tmp_path, unbroken, number, status):
     hook = (
-        "import os, mtclib.runs.loop as l; real = l.reseed\n"
+        "import os, mtclib.trainer as l; real = l.reseed\n"
         f"l.reseed = lambda seed, step: (step == 16 and os.killpg(0, {number}), real(seed, step))"
     )
     process = start(unbroken[0], tmp_path, hook)
@@ -95,7 +97,7 @@ def test_kills_in_the_middle_of_each_write_then_moved_folders(tmp_path, unbroken
 
 def test_a_full_disk_gets_one_line_and_the_run_resumes(tmp_path, unbroken):
     hook = (
-        "import resource, mtclib.runs.loop as l; real = l.reseed\n"
+        "import resource, mtclib.trainer as l; real = l.reseed\n"
         "fill = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))\n"
         "l.reseed = lambda seed, step: (step == 16 and fill(), real(seed, step))"
     )
@@ -106,12 +108,18 @@ def test_a_full_disk_gets_one_line_and_the_run_resumes(tmp_path, unbroken):
     assert_resumes(unbroken, unbroken[0], tmp_path)
 
 
-def test_checkpoints_follow_the_clock(tmp_path, videos, monkeypatch):
-    saved, real = [], loop.Run.save
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop.Run, "save", lambda run: (saved.append(run.step), real(run)))
-    mtclib.train("mtcvae", videos, tmp_path / "run", steps=10, settings={"size": 32})
-    assert saved == list(range(11))
+@pytest.mark.parametrize(
+    ("parent", "interval"), [("disk", 1), ("MyDrive", 2), ("drive/Meine Ablage", 2)]
+)
+def test_checkpoints_follow_the_clock_but_less_often_on_drive(
+    tmp_path, monkeypatch, parent, interval
+):
+    (tmp_path / "drive/.shortcut-targets-by-id").mkdir(parents=True)
+    saved = []
+    monkeypatch.setattr(session, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(session.Run, "save", lambda run: saved.append(run.step))
+    train(tmp_path / parent / "run", steps=10)  # its previews come every two steps
+    assert saved == list(range(0, 11, interval))
 
 
 def test_weights_that_a_step_has_ruined_are_never_saved(tmp_path, videos):
@@ -123,26 +131,6 @@ def test_weights_that_a_step_has_ruined_are_never_saved(tmp_path, videos):
     assert all(
         t.isfinite() for t in mtclib.load(tmp_path / "run")(torch.rand(2, 10, 3, 32, 32)).values()
     )
-
-
-def test_changed_videos_do_not_overwrite_a_run(tmp_path, videos, puppets):
-    mtclib.train("mtcvae", videos, tmp_path / "run", steps=1)
-    mtclib.write_video(videos / "1.mp4", puppets[9].video)
-    with pytest.raises(ValueError, match="its training videos have changed"):
-        mtclib.train("mtcvae", videos, tmp_path / "run", steps=2)
-
-
-@pytest.mark.parametrize(
-    "command", ["train mtcvae puppets -o run", "evaluate mtcvae-puppets puppets"]
-)
-def test_a_gpu_out_of_memory_gets_one_line(tmp_path, monkeypatch, capsys, command):
-    def full(*args):
-        raise torch.OutOfMemoryError("CUDA out of memory.\nTried to allocate")
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(mtclib.MTCVAE, "posteriors", full)
-    assert main(command.split()) == 1
-    assert capsys.readouterr().err.splitlines()[-1].startswith("mtclib: The GPU ran out of memory")
 
 
 def test_one_changed_byte_is_noticed(tmp_path, videos):

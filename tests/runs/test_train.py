@@ -4,38 +4,10 @@ from filelock import FileLock
 
 import mtclib
 from mtclib.files import read_rows
-from mtclib.model import Stage
 from mtclib.models import MODELS
 from mtclib.nn.optimiser import orthogonalise
-from mtclib.runs import loop
 from mtclib.runs.windows import Windows
 from tests.runs.helpers import CLIPS, TINY, same, train
-
-
-def interrupt_after(monkeypatch, steps):
-    real, calls = loop.backward, iter(range(steps))
-
-    def backward(*args):
-        if next(calls, None) is None:
-            raise KeyboardInterrupt
-        return real(*args)
-
-    monkeypatch.setattr(loop, "backward", backward)
-
-
-class TwoStages(mtclib.MTCVAE):
-    """Its second stage fits the decoder's parameters to cached features, with a rising weight."""
-
-    def stages(self):
-        def terms(features):
-            assert features.shape == (2, self.window, 3)
-            return {"colour": (next(self.decoder.parameters()).mean() - features).square().mean()}
-
-        parameters = list(self.decoder.parameters())
-        second = Stage(
-            "second", parameters, terms, lambda t: {"colour": t}, 1.5, lambda v: v.mean((2, 3))
-        )
-        return [*super().stages(), second]
 
 
 def test_learns_and_leaves_a_complete_run(tmp_path):
@@ -61,53 +33,6 @@ def test_seed_decides_the_result_and_labels_do_not(tmp_path):
     assert torch.equal(state, torch.get_rng_state())
     assert same(first, train(tmp_path / "b", data=[clip.video for clip in CLIPS]))
     assert not same(first, train(tmp_path / "c", seed=1))
-
-
-@pytest.mark.parametrize(
-    ("model", "stop"), [("mtcvae", 0), ("mtcvae", 5), (TwoStages, 4), (TwoStages, 7)]
-)
-def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, monkeypatch, model, stop):
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        interrupt_after(patch, stop)
-        train(tmp_path / "broken", model, steps=10)
-    assert same(
-        train(tmp_path / "broken", model, steps=10), train(tmp_path / "whole", model, steps=10)
-    )
-    assert read_rows(tmp_path / "broken/log.csv") == read_rows(tmp_path / "whole/log.csv")
-
-
-def test_stages_share_the_steps(tmp_path):
-    train(tmp_path, TwoStages)
-    assert [row["stage"] for row in read_rows(tmp_path / "log.csv")] == ["main"] * 2 + [
-        "second"
-    ] * 3
-
-
-def test_more_steps_extend_a_run_and_nothing_else_changes_it(tmp_path):
-    first = train(tmp_path, steps=2)
-    assert same(first, train(tmp_path, steps=None))
-    longer = train(tmp_path, steps=4)
-    assert longer.history["steps"] == 4 and not same(first, longer)
-    for change, cause in [
-        ({"steps": 3}, "already at step 4"),
-        ({"seed": 1}, "seed was 0, now 1"),
-        ({"settings": TINY | {"beta": 2}}, "beta was 1.0, now 2"),
-        ({"data": CLIPS[:3]}, "data.clips was 5, now 3"),
-    ]:
-        with pytest.raises(ValueError, match=cause):
-            train(tmp_path, **change)
-    assert same(longer, mtclib.load(tmp_path))
-
-
-def test_changed_code_is_reported(tmp_path, monkeypatch):
-    train(tmp_path, steps=1)
-
-    def blind_reenactment(self, logits):
-        return logits.mean()
-
-    monkeypatch.setattr(mtclib.MTCVAE, "blind_reenactment", blind_reenactment)
-    with pytest.warns(UserWarning, match="code has changed"):
-        train(tmp_path, steps=1)
 
 
 def test_leaves_other_files_and_other_trainers_alone(tmp_path):

@@ -1,7 +1,6 @@
 """Mistakes of research use. Each works, or is refused with its cause."""
 
 import random
-import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,15 +8,14 @@ import pytest
 import torch
 
 import mtclib
+from mtclib.data.download import DRAWN
 from mtclib.files import read_rows
 from mtclib.models import MODELS
-from mtclib.runs.loop import backward
-from mtclib.runs.preflight import checked
+from mtclib.runs.preflight import with_checked_terms
 from mtclib.runs.recipe import build
-from mtclib.runs.windows import Windows
-from tests.runs.helpers import CLIPS, TINY, same, train
-
-MARIONETTE = {"window": 4, "content_size": 4, "width": 8, "batch": 2}
+from mtclib.runs.windows import Windows, is_random
+from mtclib.trainer import backward
+from tests.runs.helpers import CLIPS, MARIONETTE, TINY, same, train
 
 
 def with_term(term, weight=1.0):
@@ -62,53 +60,6 @@ def test_a_parameter_that_no_stage_trains_is_named(tmp_path):
 
     with pytest.warns(UserWarning, match=r"No stage trains head\.weight, head\.bias\."):
         train(tmp_path, Headed, steps=1, settings=MARIONETTE)
-
-
-def test_an_extended_marionette_trains_its_pictures_and_then_its_priors(tmp_path):
-    def stop(step, scores, model):
-        if step == 12:
-            raise KeyboardInterrupt
-
-    first = train(tmp_path / "a", "marionette", steps=6, settings=MARIONETTE)
-    longer = train(tmp_path / "a", "marionette", steps=16, settings=MARIONETTE)
-    stages = [row["stage"] for row in read_rows(tmp_path / "a/log.csv")]
-    assert stages == ["pictures"] * 5 + ["priors"] + ["pictures"] * 9 + ["priors"]
-    assert not same(first.decoder, longer.decoder)
-
-    train(tmp_path / "b", "marionette", steps=6, settings=MARIONETTE)
-    with pytest.raises(KeyboardInterrupt):
-        watched = MARIONETTE | {"validate_every": 12}
-        train(tmp_path / "b", "marionette", steps=16, settings=watched, callback=stop)
-    assert same(longer, train(tmp_path / "b", "marionette", steps=None, settings=MARIONETTE))
-
-
-def test_an_extended_flow_keeps_the_autoencoder_that_it_was_fitted_to(tmp_path, capsys):
-    settings = {"window": 4, "features": 6, "content_size": 4, "width": 8, "batch": 2}
-    first, longer = (train(tmp_path, "shuffleflow", steps=n, settings=settings) for n in (2, 3))
-    assert same(first.autoencoder, longer.autoencoder) and not same(first, longer)
-    assert "The added steps train: flow." in capsys.readouterr().err
-
-
-def test_the_warning_of_changed_code_lasts_until_that_code_has_trained(tmp_path, monkeypatch):
-    before = train(tmp_path, steps=1).history
-
-    def blind_reenactment(self, logits):
-        return logits.mean()
-
-    monkeypatch.setattr(mtclib.MTCVAE, "blind_reenactment", blind_reenactment)
-    for steps in (1, 1, 2):
-        with pytest.warns(UserWarning, match="code has changed"):
-            history = train(tmp_path, steps=steps).history
-        assert (history == before) == (steps == 1)
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        assert train(tmp_path, steps=2).history["code.changed"] == [1]
-
-
-def test_another_dataset_of_the_same_length_does_not_resume_a_run(tmp_path):
-    train(tmp_path, steps=1, data=CLIPS[:3])
-    with pytest.raises(ValueError, match="training clips have changed, among them clip 2"):
-        train(tmp_path, steps=2, data=[*CLIPS[:2], CLIPS[4]])
-    assert train(tmp_path, steps=2, data=CLIPS[:3]).history["steps"] == 2
 
 
 class Dimmed:
@@ -198,4 +149,9 @@ def test_our_own_terms_all_pass_the_check(name, changes):
         batch = torch.rand(2, stage.window or model.window, 3, 32, 32)
         with torch.no_grad():
             batch = torch.stack([*map(stage.prepare, batch)]) if stage.prepare else batch
-        assert all(term.isfinite() for term in checked(stage).terms(batch).values())
+        assert all(term.isfinite() for term in with_checked_terms(stage).terms(batch).values())
+
+
+@pytest.mark.parametrize("name", DRAWN)
+def test_our_own_data_sets_are_read_once(name):
+    assert not is_random(mtclib.dataset(name, size=32))

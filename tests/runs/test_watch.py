@@ -11,7 +11,7 @@ from PIL import Image
 import mtclib
 from mtclib.evaluation.validation import validator
 from mtclib.files import read_rows
-from mtclib.runs import progress, watch
+from mtclib.runs import watch
 from tests.runs.helpers import CLIPS, TINY, same, train
 
 EVERY_2 = TINY | {"validate_every": 2}
@@ -146,7 +146,7 @@ def test_without_tensorboard_there_are_no_events(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("seconds", "steps"), [(1e9, "245"), (0, "12345")])
 def test_redirected_output_gets_plain_lines(tmp_path, monkeypatch, capsys, seconds, steps):
-    monkeypatch.setattr(progress, "LINE_SECONDS", seconds)
+    monkeypatch.setattr(watch, "LINE_SECONDS", seconds)
     scripted(monkeypatch, 0.1, 0.2, 0.3)
     train(tmp_path, settings=EVERY_2)
     text = capsys.readouterr().err

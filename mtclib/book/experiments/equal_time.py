@@ -19,9 +19,9 @@ from mtclib.model import Model, Stage
 from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimiser
 from mtclib.runs.devices import cpu_threads
-from mtclib.runs.loop import backward
 from mtclib.runs.recipe import build
 from mtclib.runs.speed import accelerated
+from mtclib.trainer import backward
 
 MINUTES = 20
 FILE = "calibration.json"

@@ -22,10 +22,10 @@ from mtclib.checks import check_count
 from mtclib.data import needs
 from mtclib.files import located
 from mtclib.runs.devices import pick_device
-from mtclib.runs.measuring import step_cost, untrained
 from mtclib.runs.recipe import SPEED_KEYS
 from mtclib.runs.run_folder import CHECKPOINT
 from mtclib.runs.saving import read_tensors
+from mtclib.runs.speed import step_seconds, untrained
 from mtclib.text import aligned, bar
 
 
@@ -50,7 +50,7 @@ def _hours(runs: dict[str, Experiment], out: Path, device: torch.device) -> floa
         if left and (kind := str((e.model, settings))) not in paces:
             cls = model_class(e.model)
             model, optimisation, _ = untrained(cls, e.preset, settings["size"], e.data, settings)
-            paces[kind] = step_cost(model.to(device), optimisation, device.type == "cuda")[0]
+            paces[kind] = step_seconds(model.to(device), optimisation)
         total += left and left * paces[kind]
     return total / 3600
 

@@ -1,4 +1,4 @@
-"""What is tried with each model. A step returns its figures, or raises what went wrong."""
+"""The trials of ``mtclib check``. Each returns its figures, or raises what went wrong."""
 
 import math
 import shutil
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -15,17 +16,15 @@ from torch import Tensor
 
 from mtclib.data.puppets import Puppets
 from mtclib.files import read_rows
-from mtclib.model import Model
-from mtclib.nn.blocks import full_float32
-from mtclib.runs.loop import backward
-from mtclib.runs.measuring import puppet_batch, untrained
+from mtclib.model import Model, full_float32
 from mtclib.runs.run_folder import CHECKPOINT, LOG
 from mtclib.runs.saving import load
-from mtclib.runs.speed import can_compile, native_bfloat16
-from mtclib.trainer import train
+from mtclib.runs.speed import can_compile, native_bfloat16, puppet_batch, stage_seconds, untrained
+from mtclib.trainer import backward, train
 
 CPU, PRESETS = torch.device("cpu"), ("small", "paper")
-CLIPS, STEPS = 4, 10  # of a brief run
+CLIPS, RUN_STEPS = 4, 10  # of a brief run
+PAPER_SIZE = 64  # pixels, at which a paper preset is timed
 # The most by which each figure may differ from its reference. All but the last are relative.
 LIMITS = {"loss": 1e-3, "gradient": 0.05, "first loss": 0.05, "weights": 0.1, "pixel": 0.01}
 
@@ -156,7 +155,7 @@ def _run(trial: Trial, name: str, **speed: bool) -> Model:
     stages = model.stages()
     clips = _clips(trial.size, max(16, *(stage.window or model.window for stage in stages)))
     shares = [stage.share for stage in stages if stage.share]
-    steps = max(STEPS, round(sum(shares) / min(shares)))  # so that every stage gets one
+    steps = max(RUN_STEPS, round(sum(shares) / min(shares)))  # so that every stage gets one
 
     def keep(step: int, *_: object) -> None:
         if name == "plain" and step == steps // 2:
@@ -239,12 +238,47 @@ def _why_no_compile(device: torch.device) -> str | None:
         return None if can_compile(device) else str(caught[-1].message)
 
 
-def compiling(trial: Trial, traced_only: bool) -> Figures:
-    """The same run under ``torch.compile``. A graph that is only traced runs on plain kernels."""
+def compiling(trial: Trial) -> Figures:
+    """The same run under ``torch.compile``.
+
+    A CPU would take over a minute to generate a model's kernels, so there it is only traced.
+    """
     _need_networks(trial)
     if reason := _why_no_compile(trial.device):
         raise Skipped(reason)
-    with torch.compiler.set_stance(force_backend="aot_eager" if traced_only else None):
-        figures = _as_plain(trial, "compile")
-    note = "traced without generating kernels, which on a CPU takes a minute or more a model"
-    return figures | ({"note": note} if traced_only else {})
+    with torch.compiler.set_stance(force_backend="aot_eager" if trial.device == CPU else None):
+        return _as_plain(trial, "compile")
+
+
+def paper(trial: Trial) -> Figures:
+    """The ``paper`` preset takes steps of each stage with its whole batch, which are measured."""
+    if trial.device.type != "cuda":
+        raise Skipped("it is measured on CUDA only. mtclib reproduce --dry-run estimates hours")
+    size = PAPER_SIZE if PAPER_SIZE in trial.cls.Settings.SIZES else trial.size
+    model, settings, steps = untrained(trial.cls, "paper", size)
+    stages = [stage for stage in model.to(trial.device).train().stages() if stage.share]
+    times, peaks = [], []
+    for stage in stages:
+        times.append(stage_seconds(model, stage, settings))
+        peaks.append(torch.cuda.max_memory_allocated(trial.device))
+    seconds = fmean(times, [stage.share for stage in stages])
+    return {
+        "size": size,
+        "batch": settings.batch,
+        "step_seconds": seconds,
+        "measured_gib": max(peaks) / 2**30,
+        "steps": steps,
+        "estimated_hours": seconds * steps / 3600,
+    }
+
+
+STEPS = {
+    "gradients": gradients,
+    "train": training,
+    "mixed": mixed_precision,
+    "resume": resuming,
+    "reenact": reenacting,
+    "paper": paper,
+    "compile": compiling,
+}
+NEED_A_RUN = ("mixed", "resume", "reenact", "compile")  # they read what "train" saved

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 import mtclib
-from mtclib.cli import main
-from mtclib.cli.grammar import _setting
+from mtclib.cli import _setting, main
 from mtclib.models import MODELS
 
 

@@ -6,13 +6,14 @@ from itertools import count
 import pytest
 import torch
 
-from mtclib.checkup import cost, trials
-from mtclib.checkup.trials import CPU, Skipped, Trial, Wrong
+from mtclib.cli import trials
+from mtclib.cli.check import attempt
+from mtclib.cli.trials import CPU, Skipped, Trial, Wrong
 from mtclib.models import MODELS
 from mtclib.nn.optimiser import Optimiser
-from mtclib.runs import measuring, speed, watch
-from mtclib.runs.measuring import untrained
-from tests.checkup import models
+from mtclib.runs import speed, watch
+from mtclib.runs.speed import untrained
+from tests.cli import models
 from tests.runs.helpers import OneDevice
 
 META = torch.device("meta")
@@ -84,58 +85,58 @@ def test_what_does_not_apply_is_skipped_with_the_reason(tmp_path, monkeypatch):
     with pytest.raises(Skipped, match="no native bfloat16"):
         trials.mixed_precision(Trial(models.Heavy, CPU, tmp_path))
     with pytest.raises(Skipped, match="no network"):
-        trials.compiling(Trial(models.Tiny, CPU, tmp_path), traced_only=False)
+        trials.compiling(Trial(models.Tiny, CPU, tmp_path))
     monkeypatch.setattr(trials, "_device_noise", partial(next, count()))
     with pytest.raises(Skipped, match="noise on the device"):
         trials.gradients(Trial(models.Tiny, CPU, tmp_path))
 
 
 @pytest.mark.slow
-def test_a_traced_run_goes_through_torchs_compiler_and_says_that_it_is_cut_down(
-    tmp_path, monkeypatch
-):
+def test_on_a_cpu_a_run_is_traced_by_torchs_compiler(tmp_path, monkeypatch):
     monkeypatch.setattr(trials, "_why_no_compile", lambda device: None)
     monkeypatch.setattr(speed, "can_compile", lambda device: True)
     counters = torch._dynamo.utils.counters
     counters.clear()
-    figures = trials.compiling(trained(models.Heavy, tmp_path), traced_only=True)
+    figures = trials.compiling(trained(models.Heavy, tmp_path))
     assert counters["stats"]["unique_graphs"] and not counters["inductor"]
-    assert figures["first loss"] < 1e-5 and "without generating kernels" in figures["note"]
+    assert figures["first loss"] < 1e-5
 
 
 @pytest.fixture
 def clock(monkeypatch):
     """A pass takes a tenth of a second for each window, and an update a hundredth."""
-    now, backward = [0.0], measuring.backward
+    now, forward = [0.0], models.Tiny.forward
 
-    def passing(stage, batch, *more):
+    def passing(model, batch):
         now[0] += len(batch) / 10
-        return backward(stage, batch, *more)
+        return forward(model, batch)
 
-    monkeypatch.setattr(measuring, "perf_counter", lambda: now[0])
-    monkeypatch.setattr(measuring, "backward", passing)
+    monkeypatch.setattr(speed, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(models.Tiny, "forward", passing)
     monkeypatch.setattr(Optimiser, "step", lambda *_: now.append(now.pop() + 0.01))
     monkeypatch.setattr(
         models.Tiny, "presets", {"paper": {"default": {"batch": 10, "steps": 3600}}}
     )
+    return now
 
 
-def test_only_the_pass_is_scaled_up_from_a_smaller_batch(tmp_path, clock):
-    figures = cost.paper(Trial(models.Tiny, CPU, tmp_path), whole=False)
-    assert (figures["timed_batch"], figures["batch"]) == (4, 10)
-    assert figures["step_seconds"] == figures["estimated_hours"] == pytest.approx(1.01)
-    assert figures["counted_gib"] * 2**30 == pytest.approx(10 * 2 * 3 * 64**2 * 4, rel=0.11)
+def test_only_the_pass_is_scaled_up_from_a_smaller_batch(clock):
+    model, settings, _ = untrained(models.Tiny, "paper", 32)
+    assert speed.step_seconds(model, settings) == pytest.approx(1.01)
+    assert clock[0] == pytest.approx(0.21 + 0.41 + 0.41)  # batches of 2, 4 and 4
 
 
 def test_a_gpu_takes_the_whole_batch_and_its_memory_is_measured(tmp_path, monkeypatch, clock):
-    asked = []
+    cuda, asked = torch.device("cuda"), []
+    monkeypatch.setattr(models.Tiny, "to", lambda model, device: model)  # it only claims the GPU
+    monkeypatch.setattr(models.Tiny, "device", cuda)
+    monkeypatch.setattr(speed, "puppet_batch", lambda *_: torch.rand(4, 2, 3, 8, 8))
     monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", asked.append)
     monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda d: asked.append(d) or 2**31)
-    with OneDevice():
-        figures = cost.paper(Trial(models.Tiny, META, tmp_path), whole=True)
-    assert asked == [META, META] and "counted_gib" not in figures
-    assert (figures["timed_batch"], figures["measured_gib"]) == (10, 2)
-    assert figures["step_seconds"] == pytest.approx(1.01)
+    figures = trials.paper(Trial(models.Tiny, cuda, tmp_path))
+    assert asked == [cuda, cuda] and figures["measured_gib"] == 2
+    assert figures["step_seconds"] == figures["estimated_hours"] == pytest.approx(1.01)
+    assert clock[0] == pytest.approx(2 * 1.01)
 
 
 @pytest.mark.parametrize(
@@ -159,8 +160,6 @@ def test_a_model_passes_on_cuda(tmp_path, name):
 
 @needs_cuda
 def test_memory_is_measured_on_cuda_and_running_out_of_it_is_reported(tmp_path):
-    from mtclib.checkup.worker import attempt
-
-    figures = cost.paper(Trial(MODELS["shuffleflow"], torch.device("cuda"), tmp_path), whole=True)
-    assert figures["timed_batch"] == figures["batch"] and 0.01 < figures["measured_gib"] < 12
+    figures = trials.paper(Trial(MODELS["shuffleflow"], torch.device("cuda"), tmp_path))
+    assert 0.01 < figures["measured_gib"] < 12
     assert "GPU ran out of memory" in attempt(partial(torch.empty, 2**40, device="cuda")).why

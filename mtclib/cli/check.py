@@ -1,9 +1,11 @@
-"""A process that takes the steps, so that the check outlives whatever they do.
+"""``mtclib check``: does every model work on this machine?
 
-The system kills a process that outgrows the memory, a driver may crash or hang, and after one bad
-kernel CUDA refuses all further work. In each case the next step gets a new process.
+The steps run in a second process, so that the check outlives whatever they do. The system kills a
+process that outgrows the memory, a driver may crash or hang, and after one bad kernel CUDA refuses
+all further work. So the step after a failure gets a new process.
 """
 
+import argparse
 import gc
 import os
 import signal
@@ -12,35 +14,73 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import torch
 from tqdm import tqdm
 
-from mtclib.checkup.trials import Figures, Skipped, Wrong
+from mtclib.checks import check_choice
+from mtclib.cli.commands import model_class, output_file
+from mtclib.cli.report import FAILED, OK, SKIPPED, Outcome, Report, hardware, software
+from mtclib.cli.trials import NEED_A_RUN, STEPS, Figures, Skipped, Trial, Wrong
+from mtclib.model import Model
+from mtclib.models import MODELS
 from mtclib.portrait.head import TurnWarning
-from mtclib.runs.devices import memory_errors, pick_device
+from mtclib.runs.devices import memory_errors
+from mtclib.text import bar
 
-OK, SKIPPED, FAILED = "ok", "skipped", "FAILED"
+HUNG = 600.0  # seconds after which a step has failed
 LESS_MEMORY = "train with --set micro_batch=N, which takes each batch in parts of N windows."
 FRAMES = 8  # of a traceback, the innermost
 
 
-@dataclass
-class Outcome:
-    """How a step ended. ``why`` explains any other status than ``OK``."""
+def check(args: argparse.Namespace) -> None:
+    """Try the models on a device, and print the report, even after Ctrl-C."""
+    models = {}
+    for name in args.model or MODELS:
+        if ":" not in name:
+            check_choice("model", name, MODELS)
+        models[name] = MODELS.get(name) or model_class(name, "--model")
+    report = Report(software(), output_file(args.out, ".json"))
+    report.save()  # a path that cannot be written is refused now
+    with (
+        TemporaryDirectory(prefix="mtclib-check-", ignore_cleanup_errors=True) as scratch,
+        closing(Worker(Path(scratch, "printed.txt"))) as worker,
+    ):
+        try:
+            opened = worker.take(partial(hardware, args.device), HUNG)
+            report.machine |= opened.figures
+            report.add("device", "open", opened)
+            if opened.status == OK:
+                _try_models(models, worker, report, Path(scratch))
+            report.finished = True
+        finally:
+            print(report, flush=True)
+    report.save()
+    if failures := report.failures():
+        raise ValueError(f"The check failed: {failures}.")
 
-    status: str
-    why: str = ""
-    figures: Figures = field(default_factory=dict)
-    trace: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    seconds: float = 0.0
+
+def _try_models(
+    models: dict[str, type[Model]], worker: "Worker", report: Report, scratch: Path
+) -> None:
+    device = torch.device(report.machine["device"])
+    with bar(list(product(enumerate(models), STEPS)), unit="step") as progress:
+        for (number, name), step in progress:
+            progress.set_description(f"{name}, {step}")
+            if step in NEED_A_RUN and report.results[name]["train"].status != OK:
+                outcome = Outcome(SKIPPED, "there is no run to compare with, because train failed")
+            else:
+                trial = Trial(models[name], device, scratch / str(number))
+                outcome = worker.take(partial(STEPS[step], trial), HUNG)
+            report.add(name, step, outcome)
 
 
 def _trace(error: BaseException) -> list[str]:
@@ -69,14 +109,6 @@ def attempt(step: Callable[[], Figures]) -> Outcome:
     return outcome
 
 
-def _tidy(device: str) -> Figures:
-    """See that a kernel still runs, and give back a GPU's memory."""
-    if pick_device(device).type == "cuda":
-        gc.collect()
-        torch.cuda.empty_cache()
-    return {}
-
-
 def _serve(pipe: Any, log: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
@@ -84,9 +116,11 @@ def _serve(pipe: Any, log: Path) -> None:
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)
         while True:
-            step, device = pipe.recv()
+            step = pipe.recv()
             file.truncate(0)
-            pipe.send((attempt(step), attempt(partial(_tidy, device)).status == OK))
+            pipe.send(attempt(step))
+            gc.collect()
+            torch.cuda.empty_cache()
 
 
 class Worker:
@@ -95,9 +129,9 @@ class Worker:
     def __init__(self, log: Path) -> None:
         self.log, self.process, self.pipe = log, cast(Any, None), cast(Any, None)
 
-    def take(self, step: Callable[[], Figures], device: str, limit: float) -> Outcome | None:
-        """The outcome of a step that can be pickled, or None if it outlasts ``limit`` seconds."""
-        began, outcome, usable = time.monotonic(), None, False
+    def take(self, step: Callable[[], Figures], limit: float) -> Outcome:
+        """The outcome of a step that can be pickled. It fails if it outlasts ``limit`` seconds."""
+        began, outcome = time.monotonic(), Outcome(FAILED, f"It was stopped after {limit:.0f} s.")
         if self.process is None:
             spawn = get_context("spawn")  # CUDA does not survive a fork
             self.pipe, theirs = spawn.Pipe()
@@ -106,14 +140,14 @@ class Worker:
             theirs.close()
             self.process = process
         try:
-            self.pipe.send((step, device))
+            self.pipe.send(step)
             if self.pipe.poll(limit):
-                outcome, usable = self.pipe.recv()
+                outcome = self.pipe.recv()
         except (EOFError, ConnectionError):
             outcome = self._death()
-        if not usable:
+        if outcome.status == FAILED:
             self.close()
-        return outcome and replace(outcome, seconds=round(time.monotonic() - began, 1))
+        return replace(outcome, seconds=round(time.monotonic() - began, 1))
 
     def _death(self) -> Outcome:
         self.process.join(10)

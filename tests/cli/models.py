@@ -76,12 +76,6 @@ class Raises(Tiny):
         raise RuntimeError(f"Cannot open {Path.home() / 'kernel.so'} for {os.environ['LOGNAME']}")
 
 
-class Hungry(Tiny):
-    def forward(self, windows):
-        torch.empty(2**58 * (self.settings.size == 64))
-        return super().forward(windows)
-
-
 class Killed(Tiny):
     def _decode(self, codes):
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))

@@ -30,8 +30,8 @@ sys.addaudithook(no_network)
 """
 
 
-# A busy machine must not make it leave out steps.
-PATIENT = "import mtclib.checkup.schedule as s; s.SECONDS = s.HUNG = 1e5; import mtclib.__main__"
+# A busy machine must not make a step fail.
+PATIENT = "import mtclib.cli.check as c; c.HUNG = 1e5; import mtclib.__main__"
 
 
 def check(folder, *flags, **environment):
@@ -57,8 +57,8 @@ def having(status, steps):
 
 @pytest.fixture(scope="module")
 def broken(tmp_path_factory):
-    """Three broken models, and then a sound one, on a machine without a compiler."""
-    names = [f"tests.checkup.models:{name}" for name in ("Killed", "Raises", "Hungry")]
+    """Two broken models, and then a sound one, on a machine without a compiler."""
+    names = [f"tests.cli.models:{name}" for name in ("Killed", "Raises")]
     flags = [f"--model={name}" for name in [*names, "shuffleflow"]]
     folder = tmp_path_factory.mktemp("check")
     done, report = check(folder, "--device=cpu", *flags, CXX=str(folder / "no-compiler"))
@@ -68,29 +68,26 @@ def broken(tmp_path_factory):
 def test_it_fails_and_names_each_broken_model_and_step(broken):
     done, _, report = broken
     assert (done.returncode, report["passed"], report["finished"]) == (1, False, True)
-    assert done.stderr.replace("tests.checkup.models:", "") == (
-        "mtclib: The check failed: Killed (train); Raises (gradients, train, paper); "
-        "Hungry (paper).\n"
+    assert done.stderr.replace("tests.cli.models:", "") == (
+        "mtclib: The check failed: Killed (train); Raises (gradients, train).\n"
     )
-    assert "FAILED: tests.checkup.models:Raises, gradients. RuntimeError" in done.stdout
+    assert "FAILED: tests.cli.models:Raises, gradients. RuntimeError" in done.stdout
 
 
 def test_it_gives_each_cause(broken):
     _, results, _ = broken
     assert "The process ended" in results["Killed"]["train"]["why"]
     assert "train failed" in results["Killed"]["resume"]["why"]
-    assert "ran out of memory" in results["Hungry"]["paper"]["why"]
-    assert results["Raises"]["train"]["trace"][-1].startswith("tests.checkup.models:")
+    assert results["Raises"]["train"]["trace"][-1].startswith("tests.cli.models:")
 
 
 def test_it_goes_on_to_the_sound_model(broken):
     done, results, _ = broken
     steps = results["shuffleflow"]
     assert list(steps) == STEPS
-    assert set(having("ok", steps)) >= set(STEPS) - {"mixed", "compile"}
+    assert set(having("ok", steps)) >= set(STEPS) - {"mixed", "paper", "compile"}
     assert "compiler" in steps["compile"]["why"] and "Skipped compile (shuffleflow)" in done.stdout
-    paper = steps["paper"]["figures"]
-    assert paper["estimated_hours"] == pytest.approx(paper["step_seconds"] * 100_000 / 3600)
+    assert "CUDA only" in steps["paper"]["why"]
 
 
 def test_the_report_has_versions_and_nothing_of_the_user(broken):

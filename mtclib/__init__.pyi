@@ -7,8 +7,8 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.probing import probe as probe
 from .model import Codes as Codes
 from .models.baselines.contrastive import CDSVAE as CDSVAE
-from .models.baselines.dsvae import DSVAE as DSVAE
 from .models.baselines.contrastive import SPYL as SPYL
+from .models.baselines.dsvae import DSVAE as DSVAE
 from .models.baselines.svglp import SVGLP as SVGLP
 from .models.baselines.tcvae import TCVAE as TCVAE
 from .models.marionette import Marionette as Marionette

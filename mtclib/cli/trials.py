@@ -16,7 +16,8 @@ from torch import Tensor
 
 from mtclib.data.puppets import Puppets
 from mtclib.files import read_rows
-from mtclib.model import Model, full_float32
+from mtclib.model import Model
+from mtclib.nn.blocks import full_float32
 from mtclib.runs.run_folder import CHECKPOINT, LOG
 from mtclib.runs.saving import load
 from mtclib.runs.speed import can_compile, native_bfloat16, puppet_batch, stage_seconds, untrained

@@ -18,7 +18,8 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.files import explain_full_disk
-from mtclib.model import Model, Stage, inference
+from mtclib.model import Model, Stage
+from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimisation, Optimiser
 from mtclib.runs.devices import Processes, memory_errors
 from mtclib.runs.preflight import check_request

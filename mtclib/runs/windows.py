@@ -17,7 +17,8 @@ from torch import Tensor
 
 from mtclib.data.cache import cache_folder
 from mtclib.data.clips import Clips, as_clips, seeded
-from mtclib.model import Model, inference
+from mtclib.model import Model
+from mtclib.nn.blocks import inference
 from mtclib.video.augment import augment
 
 MEMORY_BYTES, DISK_BYTES = 64 * 2**20, 8 * 2**30

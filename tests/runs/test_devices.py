@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from mtclib.cli import main
-from mtclib.model import full_float32
+from mtclib.nn.blocks import full_float32
 from mtclib.runs.devices import join_processes, pick_device
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from mtclib.imports import BuiltIn
 
 import mtclib
+from mtclib.checks import BuiltIn
 from mtclib.cli import main
 from tests.runs.helpers import LOOK, SMALL, train
 

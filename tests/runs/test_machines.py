@@ -16,7 +16,7 @@ import mtclib
 from benchmarks.memory import Meter, step_memory
 from mtclib.cli import main
 from mtclib.models import MODELS
-from mtclib.nn.posemaps import _scaled
+from mtclib.nn.cutouts import _scaled
 from mtclib.runs import devices, speed
 from tests.runs.helpers import TINY, same, train
 

@@ -15,6 +15,10 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 
+class DriverWarning(UserWarning):
+    """A model cannot follow part of a driver."""
+
+
 def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
     """Refuse a name that is not among ``choices``."""
     names = list(choices)

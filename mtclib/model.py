@@ -102,6 +102,22 @@ class Stage:
     repeats: bool = False
 
 
+class Handling:
+    """The hook by which a model has the services treat it unlike the others. Few models need it."""
+
+    learned_content = True  # if not, the content code gets no scores
+    relative_motion = False  # whether ``encode`` measures motion from a video's first frame
+    card: ClassVar[dict[str, str]] = {}  # lines of the model card; ``{}`` stands for the usual line
+
+    def animation(self, model: Any, source: Path, driver: Path) -> tuple[Any, float, Any] | None:
+        """Its own ``reenact_files``: the source's picture, a frame rate, and ``draw(shape)``."""
+        return None
+
+    def live_graph(self, model: Any) -> Callable[..., Any] | None:
+        """The function that builds its ONNX graph of one frame at a time, if it has one."""
+        return None
+
+
 class Model(nn.Module, ABC):
     """A model that splits video into content and motion.
 
@@ -119,6 +135,7 @@ class Model(nn.Module, ABC):
     version: ClassVar[int] = 1  # raise it when the same settings would train another model
     Settings: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Presets] = {}
+    handling: ClassVar[Handling] = Handling()
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()

@@ -26,13 +26,12 @@ from typing import Any, cast
 import torch
 from tqdm import tqdm
 
-from mtclib.checks import check_choice
+from mtclib.checks import DriverWarning, check_choice
 from mtclib.cli.commands import model_class, output_file
 from mtclib.cli.report import FAILED, OK, SKIPPED, Outcome, Report, hardware, software
 from mtclib.cli.trials import NEED_A_RUN, STEPS, Figures, Skipped, Trial, Wrong
 from mtclib.model import Model
 from mtclib.models import MODELS
-from mtclib.portrait.head import TurnWarning
 from mtclib.runs.devices import memory_errors
 from mtclib.text import bar
 
@@ -95,7 +94,7 @@ def _trace(error: BaseException) -> list[str]:
 def attempt(step: Callable[[], Figures]) -> Outcome:
     """Take a step in this process."""
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore", TurnWarning)  # puppets are no faces
+        warnings.simplefilter("ignore", DriverWarning)  # the trials drive every model with puppets
         try:
             with memory_errors(LESS_MEMORY):
                 outcome = Outcome(OK, figures=step())

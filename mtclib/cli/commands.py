@@ -80,16 +80,8 @@ def train(args: argparse.Namespace) -> None:
 
 
 def reenact(args: argparse.Namespace) -> None:
-    import torch
-
-    from mtclib.runs.devices import cpu_threads
-
     options = {"sound": not args.no_sound, "side_by_side": args.side_by_side, "size": args.size}
-    model, threads = _load(args), torch.get_num_threads()
-    if isinstance(model, mtclib.Warp):  # its frames are large, so other threads need a core
-        threads = max(threads - 1, 1)
-    with cpu_threads(threads):
-        mtclib.reenact_files(model, args.source, args.driver, args.out, **options)
+    mtclib.reenact_files(_load(args), args.source, args.driver, args.out, **options)
     print(f"Wrote {args.out}")
 
 

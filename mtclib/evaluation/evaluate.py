@@ -55,6 +55,7 @@ def evaluate(
     ========================  =================================================================
 
     Your own clips, and any without labels, also get these. Lower is better, but for the first two.
+    A model that learns no content code, such as the warp, gets no scores of it.
 
     ========================  =================================================================
     ``active_units/HALF``     Units of the content or motion whose mean has a variance over 0.01.
@@ -103,7 +104,7 @@ def evaluate(
     if clips.from_files or not labelled:
         if isinstance(model, Model):
             scores |= unlabelled_scores(model, clips, pairs, seed)
-        if "content_drift" not in scores:
+        if "active_units/motion" not in scores:
             missing.append("the scores of the codes (they need a Model, and two different clips)")
     if missing:
         warnings.warn(f"Not computed: {'; '.join(missing)}.", stacklevel=2)
@@ -259,4 +260,6 @@ def unlabelled_scores(model: Model, data: Any, pairs: int, seed: int) -> dict[st
         motion += [_error(w, wanted) for w in others]
     for half, (error, scale) in (("content", content), ("motion", motion)):
         scores[f"reencoding/{half}"] = float(error / scale) if scale else np.nan
+    if not model.handling.learned_content:
+        scores = {name: value for name, value in scores.items() if "content" not in name}
     return {name: value for name, value in scores.items() if np.isfinite(value)}

@@ -48,7 +48,7 @@ def probe(
     motion is tested on people whom the probe has not seen. The model learns nothing.
 
     ===========================  ==============================================================
-    ``LABEL/content``            The accuracy from the content code.
+    ``LABEL/content``            The accuracy from the content code, if the model learns one.
     ``LABEL/motion``             From the motion codes' mean and deviation over the clip.
     ``LABEL/untrained content``  From a model with the same settings and random weights.
     ``LABEL/untrained motion``   Likewise. Such codes often keep much of what the pixels show.
@@ -136,7 +136,8 @@ def _examples(
         video = clip.video[:FRAMES] / 255
         for prefix, model in models.items():
             codes = model.encode(video[None])
-            inputs[f"{prefix}content"] = codes.content[0]
+            if model.handling.learned_content:
+                inputs[f"{prefix}content"] = codes.content[0]
             inputs[f"{prefix}motion"] = _over_time(codes.motion[0])
         if pixels:
             inputs["pixels"] = _over_time(F.adaptive_avg_pool2d(video, SIDE).flatten(1))

@@ -8,6 +8,7 @@ import warnings
 import torch
 from torch import Tensor
 
+from mtclib.checks import DriverWarning
 from mtclib.portrait.warping import FURTHEST, align, fetch, likeness, places, resized, rigid, spot
 
 MOUTH, EYES = (0.48, 0.27, 0.2), (-0.18, 0.42, 0.11)  # windows, by their y, width and height
@@ -16,10 +17,6 @@ FREE = 0.5  # the share of that reach within which a pose is copied exactly
 SETTLE, RETURN = 30.0, 1.5  # seconds in which a held pose is absorbed, within that share and beyond
 UNLIKE, ALIKE = 0.5, 0.75  # the likeness at which a frame's expression counts not at all, and fully
 FADE = 0.2  # seconds in which an expression fades out, or back in
-
-
-class TurnWarning(UserWarning):
-    """The driver's head moved further than the model can draw."""
 
 
 def eased(x: Tensor, free: Tensor, most: Tensor) -> Tensor:
@@ -101,7 +98,7 @@ class Head:
             warnings.warn(
                 "The driver's head turns or moves further than the model can draw, or is hidden. "
                 "The motion is limited there. A driver who faces the camera works best.",
-                TurnWarning,
+                DriverWarning,
                 stacklevel=2,
             )
         return torch.cat([eased(away, free, self.reach), expression])

@@ -5,7 +5,9 @@ A graph keeps nothing, so each call hands a ``memory`` to the next. That is one 
 reference frame, what was read from the source, and the state of the ``Head``.
 """
 
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -80,7 +82,7 @@ class Step(nn.Module):
         return picture, maps, head.limited[None], _packed(reference, *read, *carried)
 
 
-def joined(opening: "ModelProto", step: "ModelProto") -> "ModelProto":
+def _joined(opening: "ModelProto", step: "ModelProto") -> "ModelProto":
     """Make the ``step`` run the ``opening`` first, if its memory is all zeros.
 
     ``torch.cond`` would do this, but cannot trace a branch that makes a constant tensor.
@@ -102,3 +104,26 @@ def joined(opening: "ModelProto", step: "ModelProto") -> "ModelProto":
         step.graph.node.insert(i, each)
     step.graph.input[-1].name = "memory"
     return step
+
+
+def build(
+    model: Warp, trace: Callable[..., "ModelProto"], videos: Callable[[int, int, int], Tensor]
+) -> tuple["ModelProto", list[Any]]:
+    """The graph, and its inputs and torch's outputs on a driver's first and second frame.
+
+    Args:
+        model: A warp of faces, on the CPU and in eval mode.
+        trace: Turns a module and its inputs into a graph.
+        videos: Makes a batch of example videos, from their length, their size and a seed.
+    """
+    opening, fps = Opening(model), torch.tensor([float(model.fps)])
+    step, source = Step(opening), videos(1, SIDE, 0)[0].contiguous()
+    first, second = videos(16, model.settings.size, 1)[0, :2, None].contiguous()
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # these are no faces
+        memory = opening(source, first)
+        begun = step(source, first, fps, memory)
+        later = source, second, fps, begun[-1]
+        trials = [((source, first, fps, torch.zeros_like(memory)), begun), (later, step(*later))]
+    # The exporter's tidying takes `+ 1e-12` for `+ 0`, and a blank frame would then give NaN.
+    parts = trace(opening, (source, first), tidy=False), trace(step, later, tidy=False)
+    return _joined(*parts), trials

@@ -1,6 +1,7 @@
 """Move the face within a photograph, and follow the face of a driver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from math import ceil, inf
 from pathlib import Path
 
@@ -9,12 +10,15 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from mtclib.nn.blocks import inference
+from mtclib.portrait.warp import Warp
 from mtclib.portrait.warping import WIDE
 from mtclib.video import face
 from mtclib.video.colour import srgb
 from mtclib.video.crop import needed_side
+from mtclib.video.decode import frame_rate
 from mtclib.video.opencv import opencv
-from mtclib.video.read import Frames, resampled
+from mtclib.video.read import Frames, read_video, resampled, to_floats
 
 
 def _cut(image: Image.Image, left: int, top: int, side: int) -> Frames:
@@ -106,3 +110,30 @@ def follow_face(path: Path, size: int, fps: float) -> Iterator[Frames]:
         square = Image.fromarray(_cut(image, int(left), int(top), ceil(span) + 1))
         square.info = image.info
         yield np.array(srgb(square.resize((size, size), box=(dx, dy, dx + span, dy + span))))
+
+
+def animation(
+    model: Warp, source: Path, driver: Path
+) -> tuple[Frames, float, Callable[[tuple[int, int]], Iterator[Frames]]]:
+    """Move the face where it is in a photograph, at the driver's own frame rate.
+
+    Returns the photograph, that rate, and a function from a width and a height to the frames.
+    """
+    photo, fps = read_video(source, stop=1)[0], frame_rate(driver)
+    faces = (to_floats(crop[None])[0] for crop in follow_face(driver, model.settings.size, fps))
+
+    def draw(shape: tuple[int, int]) -> Iterator[Frames]:
+        portrait = Portrait(photo, source, shape)
+        picture = to_floats(portrait.crop[None]).to(model.device)
+        with inference(model):
+            read = model.read(picture)
+        with ThreadPoolExecutor(1) as painter:  # it draws a few frames while the next are read
+            drawn: Iterable[Frames] = ()
+            for w in model.follow(picture, faces, fps):
+                with inference(model):
+                    maps = model.wide_maps(read, w[None])
+                earlier, drawn = drawn, painter.map(portrait.drawn, maps)
+                yield from earlier
+            yield from drawn
+
+    return photo, fps, draw

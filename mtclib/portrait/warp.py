@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -20,9 +21,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mtclib.checks import Count, Weight
-from mtclib.model import Codes, Model, Presets, Settings, Stage
+from mtclib.model import Codes, Handling, Model, Presets, Settings, Stage
 from mtclib.models.presets import ON_A_GPU
 from mtclib.nn.blocks import inference
+from mtclib.portrait.augment import mirrored, other_eyes, other_mouths, relight, stretches
 from mtclib.portrait.head import EYES, Head, resemblance
 from mtclib.portrait.mouth import SIDE, Lips, Mouth, lower_faces
 from mtclib.portrait.movers import ChangeEncoder, Mover, SourceReader
@@ -43,7 +45,6 @@ from mtclib.portrait.warping import (
     undone,
     unfolded,
 )
-from mtclib.video.augment import mirrored, other_eyes, other_mouths, relight, stretches
 
 POSE = 4  # the first units of a motion code: the head's x, y, roll and growth
 VIEW, ZOOM = 64, 0.7  # the motion encoder's pixels a side, and the share of a crop that it sees
@@ -101,6 +102,28 @@ class Source(NamedTuple):
     face: tuple[Tensor, ...] = ()  # of a face: its head's ``reaches``, and then its ``Lips``
 
 
+class WarpHandling(Handling):
+    """All that the services do otherwise for a warp. What they call is imported only then."""
+
+    learned_content, relative_motion = False, True
+    card: ClassVar = {
+        "input": "{}; any other square size works too",
+        "limits": "its output is synthetic, and must be presented so. Animate a person only with "
+        "their consent",
+    }
+
+    def animation(self, model: "Warp", source: Path, driver: Path) -> tuple[Any, float, Any] | None:
+        from mtclib.portrait.photograph import animation
+
+        on_faces = model.settings.faces and model.crop == "face"
+        return animation(model, source, driver) if on_faces else None
+
+    def live_graph(self, model: "Warp") -> Callable[..., Any] | None:
+        from mtclib.portrait.live_graph import build
+
+        return build if model.settings.faces else None
+
+
 class Warp(Model):
     """Moves the source's own pixels, and paints what they cannot show. It works at any size.
 
@@ -117,6 +140,7 @@ class Warp(Model):
     name, stride, source_frames, needs_context, block_frames = "warp", 1, 1, True, 64
     Settings = WarpSettings
     presets = PRESETS
+    handling = WarpHandling()
     settings: WarpSettings
 
     def __init__(self, **settings: Any) -> None:

@@ -4,6 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
+from mtclib.model import Model
+from mtclib.models import MODELS
 from mtclib.runs.saving import PRETRAINED
 
 # Data whose licence binds a model that learned from it.
@@ -36,12 +38,8 @@ def card(header: dict[str, Any], weights: dict[str, Tensor]) -> dict[str, str]:
         "its output is synthetic, and may show the people in its training clips. It is not "
         "expected to work on videos unlike those"
     )
-    if header["model"] == "warp":  # it draws the source's own pixels, whoever that is
-        lines["input"] += "; any other square size works too"
-        lines["limits"] = (
-            "its output is synthetic, and must be presented so. Animate a person only with their "
-            "consent"
-        )
+    own = MODELS.get(header["model"], Model).handling.card
+    lines |= {name: line.format(lines[name]) for name, line in own.items()}
     if data in CREDITED:
         lines["credit"] = f"it learned from {CREDITED[data]}; see mtclib/{PRETRAINED.name}/NOTICE"
     return lines

@@ -15,15 +15,14 @@ from mtclib.data.clips import as_clips
 from mtclib.files import atomic, check_output
 from mtclib.model import Model
 from mtclib.nn.chunks import stream_blocks
-from mtclib.portrait.warp import Warp
 from mtclib.runs.suitability import check_preprocessing
 from mtclib.text import bar
 
 
 def _chunks(model: Model, pixels: Tensor) -> Iterator[dict[str, Tensor]]:
     """One clip's codes, a block at a time."""
-    # A warp measures motion from the first frame that it is shown, so every block gets the clip's.
-    start, lead = 0, int(isinstance(model, Warp))
+    # If motion is measured from the first frame that is shown, every block gets the clip's.
+    start, lead = 0, int(model.handling.relative_motion)
     frames = (frame / 255 for frame in pixels)
     for video, count in stream_blocks(frames, model.block_frames, model.stride):
         codes = model.encode(torch.cat([pixels[:lead] / 255, video])[None], pool=False)

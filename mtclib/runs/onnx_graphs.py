@@ -1,7 +1,7 @@
 """A model as an ONNX graph, which runs without torch. The playground runs these in a browser.
 
 Each graph works on one video of a fixed length, float32 ``(1, T, 3, H, W)`` in [0, 1]. The
-exception is that of ``live_graph``, which takes a frame at a time.
+exception is a model's own ``live`` graph, which takes a frame at a time.
 """
 
 import copy
@@ -20,8 +20,6 @@ from mtclib.checks import check_choice, check_count
 from mtclib.files import atomic
 from mtclib.model import Codes, Model
 from mtclib.nn.flows import Mix
-from mtclib.portrait.live_graph import SIDE, Opening, Step, joined
-from mtclib.portrait.warp import Warp
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -113,7 +111,7 @@ def _examples(model: Model, frames: int, part: str, seed: int) -> tuple[Tensor, 
     return codes.content, codes.motion
 
 
-def _traced(graph: Swap | Opening | Step, inputs: tuple[Tensor, ...], tidy: bool) -> "ModelProto":
+def _traced(graph: Any, inputs: tuple[Tensor, ...], tidy: bool) -> "ModelProto":
     from onnxscript import optimizer
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it misses torchvision, needlessly
@@ -148,24 +146,6 @@ def _whole(model: Model, frames: int, part: str) -> tuple["ModelProto", list[Tri
         return graph, [(new, PARTS[part](model, frames)(*new))]
 
 
-def _live(model: Warp) -> tuple["ModelProto", list[Trial]]:
-    """It is tried on a driver's first frame, and on its second."""
-    opening, fps = Opening(model), torch.tensor([float(model.fps)])
-    step, source = Step(opening), _colours(1, SIDE, 0)[0].contiguous()
-    first, second = _colours(FRAMES, model.settings.size, 1)[0, :2, None].contiguous()
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # these are no faces
-        memory = opening(source, first)
-        begun = step(source, first, fps, memory)
-        later = source, second, fps, begun[-1]
-        trials: list[Trial] = [
-            ((source, first, fps, torch.zeros_like(memory)), begun),
-            (later, step(*later)),
-        ]
-    # The exporter's tidying takes `+ 1e-12` for `+ 0`, and a blank frame would then give NaN.
-    parts = _traced(opening, (source, first), tidy=False), _traced(step, later, tidy=False)
-    return joined(*parts), trials
-
-
 def write_onnx(
     model: Model,
     path: Path,
@@ -175,14 +155,14 @@ def write_onnx(
 ) -> None:
     """Write one of the ``PARTS`` for videos of ``frames`` frames, with metadata as JSON.
 
-    The part is ``swap`` unless another is named. For a warp of faces it is ``live``, unless there
-    is a number of frames. The graph is first run on new inputs, and must agree with torch.
+    The part is ``swap`` unless another is named. It is ``live`` for a model that has such a graph,
+    unless ``frames`` is given. The graph is first run on new inputs, and must agree with torch.
     """
-    faces = isinstance(model, Warp) and model.settings.faces
-    part = part or ("live" if faces and frames is None else "swap")
+    live = model.handling.live_graph(model)
+    part = part or ("live" if live and frames is None else "swap")
     check_choice("part", part, [*PARTS, "live"])
-    if part == "live" and not faces:
-        raise ValueError("Only a warp of faces has a live graph. Export this model's swap.")
+    if part == "live" and not live:
+        raise ValueError("This model has no live graph. Export its swap.")
     if part == "live" and frames is not None:
         raise ValueError("A live graph takes one frame at a time. Leave out frames.")
     frames = FRAMES if frames is None else frames
@@ -193,8 +173,8 @@ def write_onnx(
     except ImportError as error:
         raise ValueError('ONNX needs an extra: run pip install ".[onnx]" in a clone.') from error
     model, name = copy.deepcopy(model).cpu().eval(), type(model).__name__
-    if isinstance(model, Warp) and part == "live":
-        proto, trials = _live(model)
+    if live and part == "live":
+        proto, trials = live(model, _traced, _colours)
     else:
         proto, trials = _whole(model, frames, part)
     for key, value in metadata.items():

@@ -1,25 +1,23 @@
 """``reenact_files``: a swap from two files to a third, a block of frames at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, tee
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
 from mtclib.checks import check_count
 from mtclib.files import check_output
 from mtclib.model import Model
-from mtclib.nn.blocks import inference
-from mtclib.portrait.photograph import Portrait, follow_face
-from mtclib.portrait.warp import Warp
+from mtclib.runs.devices import cpu_threads
 from mtclib.runs.saving import load
 from mtclib.runs.suitability import rate_for, warn_if_far
 from mtclib.video import MAX_SIDE
-from mtclib.video.decode import duration, frame_rate, is_photograph
+from mtclib.video.decode import duration, is_photograph
 from mtclib.video.read import Frames, read_video, stream_video, to_floats
 from mtclib.video.stills import ANIMATIONS
 from mtclib.video.write import Shape, check_animation, playable, scaled, to_pixels, write_video
@@ -35,6 +33,7 @@ class Job(NamedTuple):
     driver: Iterator[Frames]
     result: Callable[[Shape], Iterator[Frames]]  # at this width and height
     fps: float
+    own_threads: int = 0  # on which it draws. Torch leaves each a core
 
     @property
     def shape(self) -> Shape:
@@ -59,28 +58,6 @@ def _swap(net: Model, source: Path, driver: Path, show_driver: bool) -> Job:
     frames, shown = tee(frames) if show_driver else (frames, iter(()))
     drawn = net.reenact_stream(to_floats(still), _floats(frames))
     return Job(still[0], shown, lambda to: (_resized(to_pixels(f), to) for f in drawn), net.fps)
-
-
-def _portrait(net: Warp, source: Path, driver: Path) -> Job:
-    """The face moves where it is in the photograph, at the driver's own frame rate."""
-    photo, fps = read_video(source, stop=1)[0], frame_rate(driver)
-    faces = _floats(follow_face(driver, net.settings.size, fps))
-
-    def result(shape: Shape) -> Iterator[Frames]:
-        portrait = Portrait(photo, source, shape)
-        picture = to_floats(portrait.crop[None]).to(net.device)
-        with inference(net):
-            read = net.read(picture)
-        with ThreadPoolExecutor(1) as painter:  # it draws a few frames while the next are read
-            drawn: Iterable[Frames] = ()
-            for w in net.follow(picture, faces, fps):
-                with inference(net):
-                    maps = net.wide_maps(read, w[None])
-                earlier, drawn = drawn, painter.map(portrait.drawn, maps)
-                yield from earlier
-            yield from drawn
-
-    return Job(photo, stream_video(driver, fps=fps), result, fps)
 
 
 def _side_by_side(job: Job) -> tuple[Shape, Callable[[Shape], Iterator[Frames]]]:
@@ -140,8 +117,9 @@ def reenact_files(
             "comes first and may be a photograph. The driver comes second, and must be a video."
         )
     net = model if isinstance(model, Model) else load(model)
-    if isinstance(net, Warp) and net.settings.faces and net.crop == "face":
-        job = _portrait(net, source, driver)
+    if animation := net.handling.animation(net, source, driver):
+        picture, fps, result = animation
+        job = Job(picture, stream_video(driver, fps=fps), result, fps, own_threads=1)
     else:
         job = _swap(net, source, driver, side_by_side)
     shape, draw = _side_by_side(job) if side_by_side else (job.shape, job.result)
@@ -151,4 +129,5 @@ def reenact_files(
     elif target.suffix.lower() in ANIMATIONS:
         check_animation(target, shape, job.fps, round(duration(driver, job.fps) * job.fps))
     heard, quick = driver if sound else None, shape[0] * shape[1] > LARGE
-    write_video(target, draw(shape), job.fps, sound=heard, comment=SYNTHETIC, quick=quick)
+    with cpu_threads(max(torch.get_num_threads() - job.own_threads, 1)):
+        write_video(target, draw(shape), job.fps, sound=heard, comment=SYNTHETIC, quick=quick)

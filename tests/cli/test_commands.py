@@ -26,16 +26,6 @@ def test_help_does_not_import_torch():
     assert "reenact" in done.stdout and "torch" not in done.stderr
 
 
-@pytest.mark.parametrize(("model", "used"), [("warp-grid", 3), ("mtcvae-puppets", 4)])
-def test_a_warp_leaves_a_core_to_the_encoder_and_gives_it_back(monkeypatch, model, used):
-    counts, seen = [4], []
-    monkeypatch.setattr("torch.get_num_threads", lambda: counts[-1])
-    monkeypatch.setattr("torch.set_num_threads", counts.append)
-    monkeypatch.setattr(mtclib, "reenact_files", lambda *_, **__: seen.append(counts[-1]))
-    run(f"reenact {model} photo.jpg driver.mp4 -o out.mp4")
-    assert seen == [used] and counts[-1] == 4
-
-
 def test_list(capsys):
     assert run("list") == 0 and "mtcvae-puppets" in capsys.readouterr().out
 

@@ -134,3 +134,12 @@ def test_a_filmed_talker_keeps_the_length_and_the_sound(capsys):
     assert not capsys.readouterr().err
     with av.open("out.mp4") as movie:
         assert [stream.duration * stream.time_base for stream in movie.streams] == [3, 3]
+
+
+@pytest.mark.parametrize(("model", "used"), [("warp-grid", 3), ("mtcvae-puppets", 4)])
+def test_a_warp_leaves_a_core_to_its_painter_and_gives_it_back(monkeypatch, model, used):
+    counts = [4]
+    monkeypatch.setattr("torch.get_num_threads", lambda: counts[-1])
+    monkeypatch.setattr("torch.set_num_threads", counts.append)
+    mtclib.reenact_files(model, "driver.mp4", "driver.mp4", "out")
+    assert counts == [4, used, 4]

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 import mtclib
+from mtclib.checks import DriverWarning
 from mtclib.data.face_art import POSE
-from mtclib.portrait.head import REACH, TurnWarning
+from mtclib.portrait.head import REACH
 from mtclib.portrait.warping import places, pull, resized, rigid, undone
 
-pytestmark = pytest.mark.filterwarnings("error::mtclib.portrait.head.TurnWarning")
+pytestmark = pytest.mark.filterwarnings("error::mtclib.checks.DriverWarning")
 FACES = mtclib.dataset("faces", "val", frames=12)
 
 
@@ -90,7 +91,7 @@ def test_a_slow_nod_is_not_taken_for_a_drift(warp):
 def test_a_far_turn_is_limited_smoothly_with_one_warning(warp):
     poses = torch.zeros(40, 4)
     poses[:, 2] = (0.04 * torch.arange(40)).clamp(max=0.9)
-    with pytest.warns(TurnWarning) as caught:
+    with pytest.warns(DriverWarning) as caught:
         w = codes(warp, moved(drawn(4, open=[0]), poses))
     assert len(caught) == 1 and (w[:, :4].abs() <= torch.tensor(REACH)).all()
     assert w[:, 2].max() > 0.8 * REACH[2] and w[:, :4].diff(dim=0).abs().max() < 0.045
@@ -99,7 +100,7 @@ def test_a_far_turn_is_limited_smoothly_with_one_warning(warp):
 def test_a_hidden_face_leaves_the_source_calm_and_is_found_again(warp):
     driver = drawn(4, open=[0, 0.1])[[0] + [1] * 59]
     driver[10:30] = resized(torch.rand(20, 3, 16, 16, generator=torch.manual_seed(0)), 128)
-    with pytest.warns(TurnWarning):
+    with pytest.warns(DriverWarning):
         w = codes(warp, driver)
     size = w[:, 4:].norm(dim=1)
     assert size[10] > size[9] / 2 and size[29] < size[9] / 10 and w[:, :4].abs().max() < 0.02
@@ -141,3 +142,13 @@ def test_a_face_trains_in_two_stages_that_share_no_weight():
 def test_each_stage_needs_some_steps(share):
     with pytest.raises(ValueError, match="mouth_share is a share"):
         mtclib.Warp(mouth_share=share)
+
+
+def test_its_mean_colour_gets_no_content_scores(warp):
+    with warnings.catch_warnings(action="ignore"):
+        scores = mtclib.evaluate(warp, FACES, pairs=2)
+        scores |= mtclib.probe(
+            mtclib.Warp(size=32, faces=False), mtclib.dataset("puppets", size=32, clips=12)
+        )
+    assert {"reencoding/motion", "action/motion"} <= scores.keys()
+    assert not [name for name in scores if "content" in name]

@@ -3,6 +3,7 @@ import torch
 
 import mtclib
 from mtclib.portrait import warping
+from mtclib.portrait.augment import other_eyes
 from mtclib.portrait.warping import align, fetch, likeness, places, pull, rigid, spot, undone
 
 POSES = torch.tensor([[0.06, -0.04, 0, 0], [0, 0, 0.12, 0], [-0.08, 0.05, -0.1, 0.06]])
@@ -56,3 +57,10 @@ def test_a_blur_weakens_edges_and_a_small_shift_hardly_does(people):
     assert float(warping.edginess(people.roll(1, 3)).mean()) == pytest.approx(sharp, rel=0.05)
     blurred = warping.resized(warping.resized(people, 32), 128)
     assert warping.edginess(blurred).mean() < 0.8 * sharp
+
+
+def test_other_eyes_fold_nothing_and_leave_the_mouth():
+    torch.manual_seed(0)
+    flow = other_eyes(200, 64, torch.device("cpu"))
+    assert (places(64) + flow)[:, 1].diff(dim=1).min() > 0
+    assert not flow[:, 0].any() and flow[:, 1, 44:].abs().max() < 1e-3 < 0.03 < flow.max()

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import mtclib
+from mtclib.checks import DriverWarning
 from mtclib.cli import main
-from mtclib.portrait.head import TurnWarning
 from mtclib.portrait.live_graph import CROP, MARGIN
 from mtclib.portrait.warping import resized
 from mtclib.runs.saving import read_model, shipped
@@ -81,7 +81,7 @@ def test_the_shipped_warp_exports_a_frame_at_a_time_and_follows_a_head_as_torch_
     driver[12:15] = 0  # the lens is covered
     monkeypatch.setattr(model, "reference", lambda *_: 0)
     monkeypatch.setattr("mtclib.portrait.warp.STEP", 1)
-    with torch.no_grad(), pytest.warns(TurnWarning):
+    with torch.no_grad(), pytest.warns(DriverWarning):
         w = torch.cat([*model.follow(crop, driver, 10)])
         wide = model.wide_maps(model.read(crop), w[None])
         expected = model.draw(source, wide).clamp(0, 1)
@@ -136,7 +136,7 @@ def test_a_graph_that_is_not_the_model_is_refused(tmp_path, cls, cause):
         ("run -o other/../run/model.safetensors", "would replace an input"),
         ("mtcvae-puppets -o run/checkpoint.safetensors", "belongs to a run"),
         ("svglp-puppets -o m.onnx --part decode", "more than its codes"),
-        ("run -o m.onnx --part live", "Only a warp of faces"),
+        ("run -o m.onnx --part live", "no live graph"),
         ("warp-grid -o m.onnx --part live --frames 4", "one frame at a time"),
         ("run -o m.onnx --cls json:loads", "subclass of mtclib.Model"),
     ],

@@ -1,9 +1,8 @@
-"""Draw the front page's diagram, and its animations, from the first test clips."""
+"""Draw the front page's animations from the first test clips."""
 
 from pathlib import Path
 
 import mtclib
-from mtclib.book.diagrams import draw
 from mtclib.book.scores.sources import neutral
 from mtclib.video.sheets import grid, swap_grid
 
@@ -20,5 +19,3 @@ for i, name in enumerate(["mtcvae"] * 2 + ["shuffleflow"] * 2, len(drivers)):
     model, source = mtclib.load(f"{name}-expressions"), neutral(clips[i].video)
     rows.append([source[:1], *(model.reenact(source, driver) for driver in drivers)])
 mtclib.write_video(STATIC / "faces.webp", grid([[None, *drivers], *rows]), clips.fps)
-
-(STATIC / "overview.svg").write_text(draw("swap-overview").svg(), "utf-8")

@@ -11,9 +11,9 @@ import nbformat
 import pytest
 
 pytestmark = pytest.mark.slow
-CELL = """from mtclib.book.diagrams import Canvas
-from mtclib.book.figures.display import slider, table
-slider("width", {w: Canvas(w, 40, "") for w in (100, 200)}, "A box.")
+CELL = """import torch
+from mtclib.book import slider, table
+slider("width", {w: torch.zeros(1, 3, 40, w) for w in (100, 200)}, "A box.")
 table({"<b>a|b</b> *c*.mp4": {"x": 1}})"""
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mtclib.book.diagrams import Canvas
+from tools.diagrams import Canvas
 
 
 @pytest.mark.parametrize("family", ["sans-serif", "monospace"])

@@ -12,7 +12,7 @@ from PIL import Image, ImageColor
 
 import mtclib
 from benchmarks.site import ROOT, build, served
-from mtclib.book.figures.colours import DARK, PAPER
+from tools.diagrams.canvas import DARK, PAPER
 from tools.lookup import COMMANDS, TOPICS, glossary
 from tools.preview import FAULTS, change_view, visit
 

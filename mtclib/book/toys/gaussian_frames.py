@@ -9,7 +9,7 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtclib.book.toys.gaussian_chunks import Array, kl_normal, log_normal
+from mtclib.book.toys.chunks import Array, kl_normal, log_normal
 
 
 @dataclass(frozen=True)

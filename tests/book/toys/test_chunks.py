@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from mtclib.book.toys.bernoulli_chunks import random_model, symmetric_kl
-from mtclib.book.toys.gaussian_chunks import GaussianChunks, kl_normal
+from mtclib.book.toys.chunks import GaussianChunks, kl_normal, random_model, symmetric_kl
 
 G = GaussianChunks()
 

@@ -1,0 +1,180 @@
+"""The shuffle-conditioned flow: chapters 7 and 9."""
+
+from collections.abc import Sequence
+
+from tools.diagrams import CONTENT, GREY, LOSS, MOTION, SMALL, Canvas, around, drawing
+
+POSES = (0.0, 0.35, 0.7, 1.0)
+
+
+@drawing(
+    "The causal graph. The static factors s and each frame's noise have no causes. Each dynamic "
+    "state d is caused by s, by its noise and by the state before. Each frame is caused by s and "
+    "by its state.",
+    height=288,
+)
+def causal_graph(d: Canvas) -> None:
+    static = d.node(34, 170, "$s$", CONTENT)
+    d.note(34, 208, "static\nfactors", CONTENT)
+    before = None
+    for t, x in enumerate((140, 230, 320), 1):
+        noise = d.node(x, 26, f"$\\varepsilon_{t}$", MOTION)
+        state = d.node(x, 104, f"$d_{t}$", MOTION)
+        frame = d.node(x, 250, f"$x_{t}$", observed=True)
+        d.arrow(noise, state, colour=MOTION)
+        d.arrow(state, frame)
+        d.arrow(static, state, colour=CONTENT, bend=-7 * (t - 1))
+        d.arrow(static, frame, colour=CONTENT, bend=8 * (t - 1))
+        if before:
+            d.arrow(before, state, colour=MOTION)
+        before = state
+    d.note(354, 26, "exogenous\nnoise", MOTION, "left")
+    d.note(354, 104, "dynamic\nfactors", MOTION, "left")
+    d.note(354, 250, "frames", align="left")
+
+
+@drawing(
+    "Two graphical models. In generation, the content z and the motion codes w make each frame, "
+    "together with the frame before. In inference, every frame votes on z, and each w is then "
+    "computed from z and the frames up to its own.",
+    height=450,
+)
+def flow_graphical_models(d: Canvas) -> None:
+    for top, title in ((0, "Generation"), (232, "Inference")):
+        inferring = bool(top)
+        d.text(8, top + 14, title, align="left", bold=True)
+        z = d.node(50, top + 122, "$z$", CONTENT)
+        xs = [d.node(80 + 100 * t, top + 190, f"$x_{t}$", observed=True) for t in (1, 2, 3)]
+        ws = [d.node(80 + 100 * t, top + 54, f"$w_{t}$", MOTION) for t in (1, 2, 3)]
+        for t, (x, w) in enumerate(zip(xs, ws, strict=True)):
+            if inferring:
+                d.arrow(x, z, colour=CONTENT, bend=-7 * t, dashed=True)
+                d.arrow(z, w, colour=CONTENT, bend=-7 * t)
+                d.arrow(x, w)
+            else:
+                d.arrow(z, x, colour=CONTENT, bend=7 * t)
+                d.arrow(w, x, colour=MOTION)
+            if t:
+                d.arrow(xs[t - 1], w if inferring else x)
+            if t and not inferring:
+                d.arrow(ws[t - 1], w, colour=MOTION, dashed=True)
+        rule = "$w = F(x; z)$" if inferring else "$x = F^{-1}(w; z)$"
+        d.text(432, top + 14, rule, align="right")
+        d.note(50, top + 84, "$q(z \\mid x)$" if inferring else "$p(z)$", CONTENT)
+    d.note(8, 428, "dashed: sampled\nsolid: computed", align="left")
+    d.line((8, 224), (432, 224), weight=0.8)
+
+
+@drawing(
+    "Four frames of a figure that lifts its arms each give a code. The codes are dealt out in "
+    "some order, and each is the flow's hint about the frame that receives it. The hint always "
+    "shows the right figure, but shows the right pose only if a frame gets its own code.",
+    height=352,
+    values=[(1, 2, 3, 4), (2, 1, 3, 4), (2, 3, 4, 1), (3, 1, 4, 2), (4, 3, 2, 1)],
+)
+def shuffle(d: Canvas, order: Sequence[int]) -> None:
+    places = [134 + 88 * t for t in range(4)]
+    codes = [d.node(x, 96, f"$z_{t}$", CONTENT, r=18) for t, x in enumerate(places, 1)]
+    for t, (x, giver) in enumerate(zip(places, order, strict=True)):
+        d.arrow(d.frame(x, 26, 0, POSES[t], 44), codes[t], colour=CONTENT)
+        dealt = d.node(x, 184, f"$\\tilde z_{t + 1}$", CONTENT, r=18)
+        d.arrow(codes[giver - 1], dealt, colour=CONTENT)
+        d.arrow(dealt, d.frame(x, 252, 0, POSES[giver - 1], 44, CONTENT), colour=CONTENT)
+        d.note(x, 300, "right", CONTENT)
+        d.text(x, 330, "right" if giver == t + 1 else "wrong", MOTION, SMALL, bold=giver != t + 1)
+    labels = {26: "frames", 96: "their codes", 140: "shuffle", 184: "dealt out"}
+    labels |= {252: "what the code\ncould tell", 300: "who it is", 330: "the pose"}
+    for y, label in labels.items():
+        d.note(4, y, label, align="left")
+
+
+@drawing(
+    "The training pipeline. A frozen encoder turns frames into features. A content encoder gives "
+    "a Gaussian for each frame. Their product enters the KL term. Their samples are shuffled and "
+    "condition the flow, which turns the features into motion codes for the likelihood term.",
+    height=452,
+)
+def flow_pipeline(d: Canvas) -> None:
+    video = around(*d.strip(80, 22, POSES[:3], size=36))
+    encoder = d.box(80, 94, "frame encoder")
+    x = d.node(80, 164, "$x$", observed=True)
+    content = d.box(300, 164, "content encoder\n$q(z \\mid x_t)$", CONTENT)
+    dealt = d.box(236, 256, "sample,\nshuffle", CONTENT)
+    product = d.box(372, 256, "product\n$q(z \\mid x)$", CONTENT)
+    flow = d.box(80, 330, "flow $F(x; \\tilde z)$", MOTION)
+    likelihood = d.box(110, 420, "$-\\alpha\\,(\\log p(w) + \\log |\\det J|)$", LOSS)
+    kl = d.box(372, 420, "$\\beta\\, R$", LOSS)
+    d.arrow(video, encoder, shape="(B, T, 3, H, W)", flip=True)
+    d.arrow(encoder, x, "add noise")
+    d.arrow(x, content, shape="(B, T, D)", flip=True)
+    d.arrow(x, flow, shape="(B, T, D)")
+    d.arrow(content, dealt, colour=CONTENT)
+    d.arrow(content, product, colour=CONTENT)
+    d.note(302, 222, "(B, T, C)")
+    d.arrow(dealt.bottom, flow, "$\\tilde z$", CONTENT, via=[(236, 330)], shape="(B, T, C)")
+    d.arrow(product, kl, "$z$", CONTENT, shape="(B, 1, C)")
+    d.arrow(flow, (80, likelihood.top[1] - 2), "$w$", MOTION, shape="(B, T, D)")
+    d.text(282, 420, "+", LOSS, 22)
+    d.note(150, 94, "trained first, then frozen", align="left")
+
+
+@drawing(
+    "Two stages of training. First an autoencoder learns to rebuild single frames from noisy "
+    "features. Then the features of whole clips are stored, and the content encoder, the flow and "
+    "the priors are fitted to them.",
+    height=300,
+)
+def flow_stages(d: Canvas) -> None:
+    d.text(8, 14, "Stage 1: single frames", align="left", bold=True)
+    first = [
+        d.frame(28, 68, pose=0.7, size=40),
+        d.box(118, 68, "encoder"),
+        d.node(218, 68, "$x_t$"),
+        d.box(318, 68, "decoder"),
+        d.frame(410, 68, pose=0.7, size=40),
+    ]
+    for i in range(4):
+        d.arrow(first[i], first[i + 1])
+    for x, words in ((38, "(3, 64, 64)"), (218, "(11), plus noise")):
+        d.note(x, 104, words)
+    d.note(432, 104, "pixel loss", LOSS, "right")
+
+    d.text(8, 150, "Stage 2: whole clips, no pixels", align="left", bold=True)
+    stored = d.box(52, 224, "stored\nfeatures", GREY, dashed=True)
+    content = d.box(236, 192, "content encoder", CONTENT)
+    flow = d.box(236, 262, "flow", MOTION, w=126)
+    d.note(52, 264, "(16, 11)")
+    d.arrow(stored, content.left)
+    d.arrow(stored, flow.left)
+    d.arrow(content, flow, "$\\tilde z$", CONTENT, shape="(16, 8)")
+    d.arrow(content, d.box(404, 192, "$p(z)$", CONTENT, w=58), "$z$", CONTENT, shape="(8)")
+    d.arrow(flow, d.box(404, 262, "$p(w)$", MOTION, w=58), "$w$", MOTION, shape="(16, 11)")
+
+
+@drawing(
+    "A swap with the flow. The driver's features go forwards through the flow under the driver's "
+    "own content, which gives the motion code. That goes backwards through the flow under the "
+    "source's content, and the result is decoded to frames.",
+    height=392,
+)
+def flow_swap(d: Canvas) -> None:
+    d.note(80, 10, "driver")
+    d.note(370, 10, "source")
+    driver = around(*d.strip(80, 40, POSES[1:], who=1))
+    source = around(*d.strip(370, 40, (0.1, 0.1, 0.1)))
+    x, other = d.node(80, 122, "$x$", observed=True), d.node(370, 122, "$x'$", observed=True)
+    z, new = d.node(220, 122, "$z$", CONTENT), d.node(370, 272, "$z'$", CONTENT)
+    forwards = d.box(80, 196, "$F(x; z)$", MOTION, w=104)
+    backwards = d.box(80, 272, "$F^{-1}(w; z')$", MOTION, w=104)
+    swap = around(*d.strip(80, 364, POSES[1:]))
+    d.arrow(driver, x, "encode", shape="(16, 11)")
+    d.arrow(source, other, "encode", flip=True)
+    d.arrow(x, z, "product", CONTENT, shape="(8)")
+    d.arrow(other, new, "product", CONTENT, shape="(8)", flip=True)
+    d.arrow(x, forwards)
+    d.arrow(z, forwards, colour=CONTENT, via=[(220, 196)])
+    d.note(182, 211, "content out", CONTENT)
+    d.arrow(forwards, backwards, "$w$", MOTION, shape="(16, 11)")
+    d.arrow(new, backwards, "new content in", CONTENT, flip=True)
+    d.arrow(backwards, swap, "decode", shape="(16, 11)")
+    d.brace(swap, label="the swap", side="right")

@@ -6,6 +6,8 @@ from .evaluation.comparison import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.probing import probe as probe
 from .model import Codes as Codes
+from .model import Model as Model
+from .model import Stage as Stage
 from .models.baselines.contrastive import CDSVAE as CDSVAE
 from .models.baselines.contrastive import SPYL as SPYL
 from .models.baselines.dsvae import DSVAE as DSVAE

@@ -1,4 +1,8 @@
-"""The interface that every model shares. Videos are float32 ``(B, T, 3, H, W)`` in [0, 1]."""
+"""The contract between a model and all that trains, saves or scores it.
+
+Videos are float32 ``(B, T, 3, H, W)`` in [0, 1]: B videos of T frames. A video has one content code
+of Dc units, and K motion codes of Dm units, one for each chunk of ``stride`` frames.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -49,9 +53,9 @@ class Codes:
         content: ``(B, Dc)``, or ``(B, K, Dc)`` from ``encode(pool=False)``.
         motion: ``(B, K, Dm)``, one code for each chunk.
         frames: How many frames the codes stand for.
-        context: Anything else that travels with the content.
+        context: What else the decoder needs of the source, such as its first frame.
         content_variance: The posterior variance of each unit of ``content``, if the model gives it.
-        motion_variance: The same for ``motion``.
+        motion_variance: The posterior variance of each unit of ``motion``.
     """
 
     content: Tensor
@@ -62,7 +66,7 @@ class Codes:
     motion_variance: Tensor | None = None
 
     def to(self, device: torch.device | str) -> "Codes":
-        """The same codes on another device."""
+        """A copy of the codes on another device."""
         moved: dict[str, Any] = {
             k: v.to(device) for k, v in vars(self).items() if torch.is_tensor(v)
         }
@@ -157,7 +161,7 @@ class Model(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
-        """The loss terms by name, each to be minimised, for windows ``(B, window, 3, H, W)``."""
+        """The loss terms of windows ``(B, window, 3, H, W)`` by name: scalars, to be minimised."""
 
     @abstractmethod
     def loss_weights(self, progress: float) -> dict[str, float]:
@@ -172,11 +176,11 @@ class Model(nn.Module, ABC):
         """Videos ``(B, codes.frames, 3, H, W)`` in [0, 1], from a pooled content or not."""
 
     def _draw_content(self, epsilon: Tensor) -> Tensor:
-        """Turn standard normal noise into a draw from the prior on the content."""
+        """Turn standard normal noise into a sample from the prior on the content."""
         return epsilon
 
     def _draw_motion(self, codes: Codes, generator: torch.Generator | None) -> Tensor:
-        """Turn ``codes.motion``, which is standard normal noise, into a draw from its prior."""
+        """Turn ``codes.motion``, which is standard normal noise, into a sample from its prior."""
         return codes.motion
 
     def chunk_starts(self, frames: int) -> Tensor:
@@ -203,13 +207,6 @@ class Model(nn.Module, ABC):
 
     # What every model offers.
 
-    def refuse_overrides(self, base: type["Model"], methods: list[str], cure: str) -> None:
-        """Refuse a subclass that changes one of ``methods``, which ``base``'s stages never call."""
-        cls = type(self)
-        for method in methods if cls.stages is base.stages else ():
-            if getattr(cls, method) is not getattr(base, method):
-                raise ValueError(f"Training would never call {cls.__name__}.{method}. {cure}")
-
     @property
     def device(self) -> torch.device:
         """Where the weights are."""
@@ -222,7 +219,7 @@ class Model(nn.Module, ABC):
             return self._encode(videos.to(self.device), pool).to(videos.device)
 
     def decode(self, codes: Codes) -> Tensor:
-        """Draw exactly ``codes.frames`` frames for each code: ``(B, T, 3, H, W)``."""
+        """Render the videos ``(B, codes.frames, 3, H, W)`` that the codes stand for."""
         check_count("frames", codes.frames)
         (content, motion), count = self.code_sizes, len(codes.motion)
         chunks = -(-codes.frames // self.stride)
@@ -248,11 +245,11 @@ class Model(nn.Module, ABC):
         if all(isinstance(video, Tensor) and video.ndim == 4 for video in (source, driver)):
             return self.reenact(source[None], driver[None])[0]
         self.check_videos(source)
-        moving = self.encode(driver)
+        of_driver = self.encode(driver)
         if len(source) != len(driver):
             raise ValueError(f"There are {len(source)} sources for {len(driver)} drivers.")
-        still = self.encode(source[:, : self.source_frames])
-        return self.decode(replace(moving, content=still.content, context=still.context))
+        of_source = self.encode(source[:, : self.source_frames])
+        return self.decode(replace(of_driver, content=of_source.content, context=of_source.context))
 
     def sample(
         self,
@@ -271,7 +268,7 @@ class Model(nn.Module, ABC):
             content: Hold the content fixed at this code, ``(Dc,)`` or ``(count, Dc)``, or at that
                 of these ``Codes``. A model with a context, such as SVG-LP, needs the ``Codes``.
             motion: Hold the motion fixed at these codes, ``(K, Dm)`` or ``(count, K, Dm)``.
-            generator: A CPU generator, for a repeatable draw.
+            generator: A CPU generator, for a repeatable sample.
         """
         check_count("count", count)
         check_count("frames", frames)
@@ -282,7 +279,7 @@ class Model(nn.Module, ABC):
                 f"{type(self).__name__} cannot draw a content. Pass content=model.encode(videos)."
             )
 
-        def half(what: str, code: Tensor | None, shape: tuple[int, ...]) -> Tensor:
+        def given_or_noise(what: str, code: Tensor | None, shape: tuple[int, ...]) -> Tensor:
             if code is None:
                 return noise((count, *shape), torch.empty(0), generator)
             if code.shape not in (shape, (1, *shape), (count, *shape)):
@@ -293,8 +290,8 @@ class Model(nn.Module, ABC):
             return code.expand(count, *shape)
 
         codes = Codes(
-            half("content", content, self.code_sizes[:1]),
-            half("motion", motion, (-(-frames // self.stride), self.code_sizes[1])),
+            given_or_noise("content", content, self.code_sizes[:1]),
+            given_or_noise("motion", motion, (-(-frames // self.stride), self.code_sizes[1])),
             frames,
             None if context is None else context.expand(count, *context.shape[1:]),
         ).to(self.device)
@@ -341,3 +338,10 @@ class Model(nn.Module, ABC):
         low, high = (float(bound) for bound in videos.detach().aminmax())
         if not -1e-4 <= low <= high <= 1 + 1e-4:
             raise ValueError(f"Videos must lie in [0, 1], but these span [{low:.3g}, {high:.3g}].")
+
+    def refuse_overrides(self, base: type["Model"], methods: list[str], cure: str) -> None:
+        """Refuse a subclass that changes one of ``methods``, which ``base``'s stages never call."""
+        cls = type(self)
+        for method in methods if cls.stages is base.stages else ():
+            if getattr(cls, method) is not getattr(base, method):
+                raise ValueError(f"Training would never call {cls.__name__}.{method}. {cure}")

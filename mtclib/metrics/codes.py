@@ -37,7 +37,7 @@ def _gap(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array(ranked[-1] - ranked[-2])
 
 
-def _halves(count: int, seed: int) -> list[NDArray[np.int64]]:
+def _train_and_test(count: int, seed: int) -> list[NDArray[np.int64]]:
     return np.split(np.random.RandomState(seed).permutation(count), [count * 4 // 5])
 
 
@@ -61,7 +61,7 @@ def votes(
 
 
 def factorvae_score(codes: ArrayLike, factors: ArrayLike, batch: int = 64, seed: int = 0) -> float:
-    """How often the stillest unit names the factor that was held fixed (Kim and Mnih, 2018).
+    """How often the unit of least variance names the factor held fixed (Kim and Mnih, 2018).
 
     10,000 votes give each unit to a factor, and 5,000 more test that. Chance is 1 / factors.
     """
@@ -84,7 +84,7 @@ def mig(codes: ArrayLike, factors: ArrayLike, bins: int = 20) -> float:
 
 
 def _svm_accuracy(x: NDArray[Any], y: NDArray[Any], seed: int, **options: Any) -> float:
-    train, test = _halves(len(x), seed)
+    train, test = _train_and_test(len(x), seed)
     if len(np.unique(y[train])) < 2:
         return float(np.mean(y[test] == y[train][0]))
     with warnings.catch_warnings():
@@ -95,7 +95,7 @@ def _svm_accuracy(x: NDArray[Any], y: NDArray[Any], seed: int, **options: Any) -
 
 
 def sap(codes: ArrayLike, factors: ArrayLike, continuous: bool = False, seed: int = 0) -> float:
-    """Separated attribute predictability (Kumar et al., 2018): the same gap, in prediction.
+    """Separated attribute predictability (Kumar et al., 2018): the best unit's lead in score.
 
     One unit's score is its squared correlation with a ``continuous`` factor. For classes it is the
     accuracy of a linear SVM on that unit alone, on a fifth of the rows that it did not learn from.

@@ -11,7 +11,7 @@ RADIUS = 5  # of SSIM's window, which is 11 pixels wide
 
 
 def swap_skill(output: ArrayLike, source: ArrayLike, driver: ArrayLike) -> float:
-    """``1 - MSE(output) / (min(MSE(source), MSE(driver)) / 2)``.
+    """This book's own measure: ``1 - MSE(output) / (min(MSE(source), MSE(driver)) / 2)``.
 
     Each argument holds squared errors against the true swap, and is pooled over all pairs. The
     truth scores 1, a model that ignores one input at most 0, and a copy of an input at most -1.
@@ -44,16 +44,16 @@ def boundary_jump(errors: ArrayLike, chunk: int) -> float:
 
 
 class Entropies(NamedTuple):
-    """How sure and how varied a judge's answers are."""
+    """How sure and how varied an evaluation classifier's answers are."""
 
     conditional: float  # H(y|x), in nats: low if each video is clearly of one class
     marginal: float  # H(y): high if all the classes occur
     inception_score: float  # exp(H(y) - H(y|x)): at most the number of classes
 
 
-def accuracy(seen: ArrayLike, labels: ArrayLike) -> float:
-    """How often the class that the judge names is the true one. It is not adjusted for chance."""
-    return float(np.mean(np.equal(seen, labels)))
+def accuracy(predicted: ArrayLike, labels: ArrayLike) -> float:
+    """How often the predicted class is the true one. It is not adjusted for chance."""
+    return float(np.mean(np.equal(predicted, labels)))
 
 
 def chance(labels: ArrayLike) -> float:

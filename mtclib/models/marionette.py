@@ -1,7 +1,4 @@
-"""The marionette: this book's own model. Chapter 16.
-
-Shapes use B videos of T frames.
-"""
+"""The marionette: this book's own model. Chapter 16. Shapes use B videos of T frames."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,24 +17,24 @@ from mtclib.checks import (
 )
 from mtclib.model import Codes, Model, Settings, Stage
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import pooled
+from mtclib.nn.chunks import average_of_first
 from mtclib.nn.compact import ContentEncoder
 from mtclib.nn.cutouts import CutoutDecoder, FramePose, MapDecoder, MapPose, with_backdrop
 from mtclib.nn.gaussian import Gaussian
 from mtclib.nn.priors import FlowPrior, LSTMPrior
 
-RISE = 4.0  # the motion's KL weight grows this much: if high at first, the code collapses
+KL_GROWTH = 4.0  # of the motion's KL weight: if it starts high, the posterior collapses
 PRIOR_SHARE = 0.1  # of the steps
 POSES = {"vector": (FramePose, CutoutDecoder), "map": (MapPose, MapDecoder)}
 ERRORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "gaussian": F.mse_loss,
-    "laplace": lambda drawn, real: F.l1_loss(drawn, real).square(),
+    "laplace": lambda output, real: F.l1_loss(output, real).square(),
 }
 
 
 @dataclass(frozen=True)
 class MarionetteSettings(Settings):
-    """The reference page on settings describes each one."""
+    """The command line's reference page describes each setting."""
 
     window: Several = 16
     targets: Count = 4
@@ -62,7 +59,7 @@ class MarionetteSettings(Settings):
 
 
 class Marionette(Model):
-    """Draws each frame from its own pose and another frame's content, as coloured cut-outs.
+    """Renders each frame from its own pose and another frame's content, as coloured cut-outs.
 
     Example:
         >>> model = Marionette(size=32, window=4)
@@ -87,26 +84,29 @@ class Marionette(Model):
         self.content_prior = FlowPrior(s.content_size, 2, 64)
         self.motion_prior = LSTMPrior(s.motion_size, 64)
 
-    # Training.
-
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
-        """The terms of both stages. No gradient goes from the priors to the encoders."""
-        return self.picture_terms(windows) | self.prior_terms(self.packed(windows).detach())
+        """The terms of both stages at once, for a loop of your own. The trainer uses ``stages``."""
+        return self.picture_terms(windows) | self.prior_terms(self.posteriors(windows).detach())
 
     def picture_terms(self, frames: Tensor) -> dict[str, Tensor]:
-        """The first frame of each example gives its content to the others."""
+        """The first of the frames ``(B, T, 3, H, W)`` gives its content z to the others::
+
+            reconstruction = log mean_t ‖x_t − decoder(z, w_t)‖²
+
+        The logarithm is that of a likelihood whose variance is fitted. Each KL term is to N(0, I).
+        """
         q_z, targets = self.content_encoder(frames[:, :1]), frames[:, 1:]
         q_w = self.motion_encoder(targets.flatten(0, 1))
-        drawn = self.decoder(q_z.sample(), q_w.sample().unflatten(0, targets.shape[:2]))
+        output = self.decoder(q_z.sample(), q_w.sample().unflatten(0, targets.shape[:2]))
         return {
-            "reconstruction": ERRORS[self.settings.likelihood](drawn, targets).log(),
+            "reconstruction": ERRORS[self.settings.likelihood](output, targets).log(),
             "kl_content": q_z.kl().mean(),
             "kl_motion": q_w.kl().mean(),
         }
 
-    def prior_terms(self, packed: Tensor) -> dict[str, Tensor]:
+    def prior_terms(self, posteriors: Tensor) -> dict[str, Tensor]:
         """Fit the priors to the finished codes. Only :meth:`sample` uses them."""
-        z, w = Gaussian(*packed.chunk(2, -1)).sample().split(self.code_sizes, -1)
+        z, w = Gaussian(*posteriors.chunk(2, -1)).sample().split(self.code_sizes, -1)
         return {
             "content_prior": -self.content_prior(z[:, :1]).mean(),
             "motion_prior": -self.motion_prior(w).mean(),
@@ -118,7 +118,7 @@ class Marionette(Model):
         return {
             "reconstruction": 1.0,
             "kl_content": s.content_price,
-            "kl_motion": s.motion_price * RISE ** (progress - 1),
+            "kl_motion": s.motion_price * KL_GROWTH ** (progress - 1),
             "content_prior": 1.0,
             "motion_prior": 1.0,
         }
@@ -140,33 +140,31 @@ class Marionette(Model):
                 networks=networks,
                 repeats=True,
             ),
-            Stage("priors", priors, self.prior_terms, self.loss_weights, PRIOR_SHARE, self.packed),
+            Stage(
+                "priors", priors, self.prior_terms, self.loss_weights, PRIOR_SHARE, self.posteriors
+            ),
         ]
 
-    def packed(self, videos: Tensor) -> Tensor:
+    def posteriors(self, videos: Tensor) -> Tensor:
         """Frames ``(..., 3, H, W)`` to the means of both codes, and then their log-variances."""
         frames = videos.flatten(0, -4)
-        (z, z_spread), (w, w_spread) = (
-            self.content_encoder(frames[:, None]),
-            self.motion_encoder(frames),
-        )
-        return torch.cat([z, w, z_spread, w_spread], 1).unflatten(0, videos.shape[:-3])
-
-    # Inference.
+        q_z, q_w = self.content_encoder(frames[:, None]), self.motion_encoder(frames)
+        rows = torch.cat([q_z.mean, q_w.mean, q_z.log_variance, q_w.log_variance], 1)
+        return rows.unflatten(0, videos.shape[:-3])
 
     def _encode(self, videos: Tensor, pool: bool) -> Codes:
-        z, w, z_spread, w_spread = self.packed(videos).split(2 * self.code_sizes, 2)
-        variance = z_spread.exp()
+        z, w, z_log_variance, w_log_variance = self.posteriors(videos).split(2 * self.code_sizes, 2)
+        variance = z_log_variance.exp()
         if pool:
-            z, variance = pooled(z, variance, self.source_frames)
-        codes = Codes(z, w, videos.shape[1], None, variance, w_spread.exp())
+            z, variance = average_of_first(z, variance, self.source_frames)
+        codes = Codes(z, w, videos.shape[1], None, variance, w_log_variance.exp())
         if not self.settings.backdrop:
             return codes
         shown = slice(0, self.source_frames, 2)
-        redrawn = self._decode(
+        rebuilt = self._decode(
             replace(codes, content=z if pool else z[:, shown], motion=w[:, shown])
         )
-        return replace(codes, context=torch.stack([videos[:, shown], redrawn], 1))
+        return replace(codes, context=torch.stack([videos[:, shown], rebuilt], 1))
 
     def _decode(self, codes: Codes) -> Tensor:
         z, w = codes.content, codes.motion

@@ -31,6 +31,7 @@ def preset_settings(
 PRESETS: dict[str, Presets] = {}
 ON_A_GPU: dict[str, Any] = {"learning_rate": 1e-3, "batch": 16, "mixed_precision": True}
 
+_COSTUMES = {"colours_only": True, "motion_size": 12, "beta_motion": 5.0, "flow_jitter": 0.0}
 _OBJECTS = {"content_size": 16, "motion_size": 6, "beta_motion": 20.0, "flow_jitter": 0.0}
 _PUBLISHED_MTCVAE = {  # the paper's architecture and loss
     "networks": "conv3d",
@@ -60,28 +61,10 @@ PRESETS["mtcvae"] = {
         },
         "puppets": {"beta_motion": 100.0, "flow_jitter": 0.0, "maps": 16},
         "expressions": _PUBLISHED_MTCVAE | {"content_size": 28, "motion_size": 10, "steps": 9000},
-        "sprites": {
-            "chunk": 4,
-            "colours_only": True,
-            "motion_size": 12,
-            "beta_motion": 5.0,
-            "flow_jitter": 0.0,
-            "learning_rate": 5e-3,
-        },
-        "lpc": {
-            "colours_only": True,
-            "motion_size": 12,
-            "beta_motion": 5.0,
-            "flow_jitter": 0.0,
-        },
+        "sprites": _COSTUMES | {"chunk": 4, "learning_rate": 5e-3},
+        "lpc": _COSTUMES,
         **dict.fromkeys(("dsprites", "moving-mnist", "s-dsprites", "c-dsprites"), _OBJECTS),
-        "weizmann": {
-            "colours_only": True,
-            "motion_size": 12,
-            "beta_motion": 2.0,
-            "flow_jitter": 1.3,
-            "maps": 48,
-        },
+        "weizmann": _COSTUMES | {"beta_motion": 2.0, "flow_jitter": 1.3, "maps": 48},
     },
     "paper": {  # the paper states no optimiser, batch or number of steps
         "default": ON_A_GPU | {"beta": 5.0, "steps": 50_000},
@@ -188,7 +171,7 @@ PRESETS["marionette"] = {
     },
 }
 
-# The baselines' settings won the trials in ``book/experiments/trials.py``.
+# The baselines' settings won the trials of chapter 11.
 _BASELINE: dict[str, Any] = {"networks": "paint", "optimiser": "muon", "learning_rate": 3e-3}
 _FRAMEWISE = _BASELINE | {"likelihood": "bernoulli", "features": 64, "width": 64, "batch": 4}
 _SEQUENTIAL = _FRAMEWISE | {

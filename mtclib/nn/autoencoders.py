@@ -23,7 +23,7 @@ def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 class DeepAutoencoder(nn.Module):
-    """The supplement's section B.3: five convolutions each way. The fifth spans the whole map.
+    """The flow paper's (section B.3): five convolutions each way. The fifth spans the map.
 
     The first has ``first`` filters, and each of the next three has twice as many as the one before.
     """
@@ -47,7 +47,7 @@ class DeepAutoencoder(nn.Module):
 
 
 class CompactAutoencoder(nn.Module):
-    """Reads and draws in 4 by 4 patches, which is quick on one CPU core."""
+    """Reads and renders 4 by 4 patches, which is quick on one CPU core."""
 
     def __init__(self, size: int, units: int) -> None:
         super().__init__()
@@ -103,7 +103,7 @@ class OneObjectAutoencoder(nn.Module):
     (half of the rest), and what it looks like now. Nothing says which of these are static.
     """
 
-    SIDE, RINGS, REACH = 32, 16, 6.0  # the glimpse's pixels and rings; the features' span
+    SIDE, RINGS, SCALE = 32, 16, 6.0  # the glimpse's pixels and rings; the position's factor
     rings: Tensor
 
     def __init__(self, size: int, units: int) -> None:
@@ -126,12 +126,12 @@ class OneObjectAutoencoder(nn.Module):
         outline = cut_out(grey, centre, self.SIDE).flatten(1)
         colour = frames.sum((2, 3)) / (grey.sum((2, 3)) + 1e-6)
         read = self.read_rings(2 * outline @ self.rings - 1), self.read_outline(outline)
-        return torch.cat([self.REACH * centre, self.read_colour(colour), *read], 1)
+        return torch.cat([self.SCALE * centre, self.read_colour(colour), *read], 1)
 
     def decode(self, x: Tensor) -> Tensor:
         centre, colour, outline = x.tensor_split([2, 5], 1)
-        drawn = 4 * self.draw_outline(outline).view(-1, 1, self.SIDE, self.SIDE)
-        inside = place(drawn - 3 * DARK, centre / self.REACH, self.size) + 3 * DARK
+        glimpse = 4 * self.draw_outline(outline).view(-1, 1, self.SIDE, self.SIDE)
+        inside = place(glimpse - 3 * DARK, centre / self.SCALE, self.size) + 3 * DARK
         # A pixel is lit if it is inside the outline and the colour has that channel.
         return torch.minimum(inside, 4 * self.draw_colour(colour)[..., None, None] + 2)
 

@@ -1,4 +1,4 @@
-"""Layers that several networks share, and a switch for their batch normalisation."""
+"""What the networks share: a few layers, and the modes in which they run."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,24 +12,24 @@ from mtclib.nn.gaussian import Gaussian
 NARROW = -6.0  # log-variance at the start: the decoder learns to use a code that is not yet noise
 
 
-def rectified(layer: nn.Linear | nn.Conv2d) -> nn.Sequential:
-    """The layer and a ReLU, with first weights that keep the signal's size."""
+def with_relu(layer: nn.Linear | nn.Conv2d) -> nn.Sequential:
+    """The layer with Kaiming initialisation, and then a ReLU."""
     nn.init.kaiming_normal_(layer.weight)
     return nn.Sequential(layer, nn.ReLU())
 
 
-def halve(inputs: int, outputs: int) -> nn.Sequential:
-    """A convolution that halves the side."""
-    return rectified(nn.Conv2d(inputs, outputs, 4, 2, 1))
+def halving_conv(inputs: int, outputs: int) -> nn.Sequential:
+    """A convolution that halves the height and width, and then a ReLU."""
+    return with_relu(nn.Conv2d(inputs, outputs, 4, 2, 1))
 
 
 def mlp(inputs: int, outputs: int) -> nn.Sequential:
-    """One hidden layer of 128 units."""
-    return nn.Sequential(rectified(nn.Linear(inputs, 128)), nn.Linear(128, outputs))
+    """A multilayer perceptron with one hidden layer of 128 units."""
+    return nn.Sequential(with_relu(nn.Linear(inputs, 128)), nn.Linear(128, outputs))
 
 
-def narrow(output: Tensor) -> Gaussian:
-    """Read a layer's output as a posterior that starts narrow."""
+def narrow_gaussian(output: Tensor) -> Gaussian:
+    """Split a layer's output into the mean and log-variance of a posterior that starts narrow."""
     mean, log_variance = output.chunk(2, -1)
     return Gaussian(mean, log_variance + NARROW)
 
@@ -49,7 +49,7 @@ def fixed_statistics(network: nn.Module) -> Iterator[None]:
 
 @contextmanager
 def full_float32() -> Iterator[None]:
-    """No TF32 or bfloat16, which would keep three digits of each factor in a product."""
+    """Inside, no product uses TF32 or bfloat16, which keep only three digits of each factor."""
     # A switch that has been set no longer follows those above it, even if it gets its old value
     # back. So go from the top down, and set only those that did not follow.
     top: Any = torch.backends

@@ -7,20 +7,20 @@ import torch
 from torch import Tensor
 
 
-def each(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+def apply_to_each(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """Apply a network to every frame or chunk of a batch ``(B, K, ...)``."""
     return network(x.flatten(0, 1)).unflatten(0, x.shape[:2])
 
 
-def spans(frames: int, length: int, stride: int, overlap: bool) -> Tensor:
-    """The frames of each chunk, ``(K, length)``.
+def chunk_indices(frames: int, length: int, stride: int, overlap: bool) -> Tensor:
+    """The frame numbers ``(K, length)`` of a video's chunks, which start ``stride`` apart.
 
     A last chunk that would run past the end repeats the last frame, or with ``overlap`` starts
     earlier.
 
     Example:
-        >>> spans(5, 3, 3, overlap=False).tolist(), spans(5, 3, 3, overlap=True).tolist()
-        ([[0, 1, 2], [3, 4, 4]], [[0, 1, 2], [2, 3, 4]])
+        >>> [chunk_indices(5, 3, 3, overlap).tolist() for overlap in (False, True)]
+        [[[0, 1, 2], [3, 4, 4]], [[0, 1, 2], [2, 3, 4]]]
     """
     starts = torch.arange(0, frames, stride)
     if overlap:
@@ -28,21 +28,21 @@ def spans(frames: int, length: int, stride: int, overlap: bool) -> Tensor:
     return (starts[:, None] + torch.arange(length)).clamp(max=frames - 1)
 
 
-def join(chunks: Tensor, frames: int, overlap: bool) -> Tensor:
-    """Undo :func:`spans`: chunks ``(B, K, c, ...)`` to videos ``(B, frames, ...)``."""
+def join_chunks(chunks: Tensor, frames: int, overlap: bool) -> Tensor:
+    """Chunks ``(B, K, c, ...)``, cut by :func:`chunk_indices`, to videos ``(B, frames, ...)``."""
     c, joined = chunks.shape[2], chunks.flatten(1, 2)
     if overlap and frames > c:
         return torch.cat([joined[:, :-c], chunks[:, -1, -frames % c :]], 1)
     return joined[:, :frames]
 
 
-def pooled(mean: Tensor, variance: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The mean and variance of the average of draws from the first ``count`` chunks' posteriors."""
+def average_of_first(mean: Tensor, variance: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The mean and variance of the average of samples from the first ``count`` of K posteriors."""
     mean, variance = mean[:, :count], variance[:, :count]
     return mean.mean(1), variance.mean(1) / mean.shape[1]
 
 
-def repeated(content: Tensor, count: int) -> Tensor:
+def per_chunk(content: Tensor, count: int) -> Tensor:
     """A content for each of ``count`` chunks, ``(B, K, Dc)``, from one for each video."""
     return content if content.ndim == 3 else content[:, None].expand(-1, count, -1)
 

@@ -1,7 +1,7 @@
 """Networks for MTC-VAE that train on one CPU core: the ``small`` preset. Chapter 5.
 
 They are 2D networks shared by all frames. Within a chunk, the pose follows a straight line, and
-the motion code is that line's middle and slope. The pose draws grey maps; the content only
+the motion code is that line's middle and slope. The pose renders grey maps; the content only
 colours and adds them.
 """
 
@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtclib.nn.blocks import halve, mlp, narrow, rectified
+from mtclib.nn.blocks import halving_conv, mlp, narrow_gaussian, with_relu
 from mtclib.nn.gaussian import Gaussian
 
 FEATURES = 64  # that the content encoder reads from colours, and from shapes
-WIDTH = 96  # features from which the decoder draws each patch
+WIDTH = 96  # features from which the decoder renders each patch
 
 
 def _times(count: int, like: Tensor) -> Tensor:
@@ -53,7 +53,9 @@ class Shapes(nn.Module):
         self.patches = nn.Conv2d(3 * frames, 32, 4, 4)
         nn.init.kaiming_normal_(self.patches.weight)
         top = nn.Linear(32 * (size // 16) ** 2, FEATURES)
-        self.layers = nn.Sequential(nn.ReLU(), halve(32, 32), halve(32, 32), nn.Flatten(), top)
+        self.layers = nn.Sequential(
+            nn.ReLU(), halving_conv(32, 32), halving_conv(32, 32), nn.Flatten(), top
+        )
 
     def forward(self, chunks: Tensor) -> Tensor:
         # Amplify each colour's difference from grey; doing it to the kernel costs less.
@@ -76,7 +78,7 @@ class ContentEncoder(nn.Module):
 
     def forward(self, chunks: Tensor) -> Gaussian:
         features = [F.layer_norm(read(chunks), (FEATURES,)) for read in self.readers]
-        return narrow(self.top(torch.cat(features, 1)))
+        return narrow_gaussian(self.top(torch.cat(features, 1)))
 
 
 class PoseEncoder(nn.Module):
@@ -88,13 +90,17 @@ class PoseEncoder(nn.Module):
     def __init__(self, fields: int, side: int, units: int) -> None:
         super().__init__()
         top = mlp(64 * (side // 8) ** 2, units if fields > 1 else 2 * units)
-        self.layers = nn.Sequential(halve(3, 16), halve(16, 32), halve(32, 64), nn.Flatten(), top)
+        self.layers = nn.Sequential(
+            halving_conv(3, 16), halving_conv(16, 32), halving_conv(32, 64), nn.Flatten(), top
+        )
 
     def forward(self, flow: Tensor) -> Gaussian:
         speed = flow.square().sum(2, keepdim=True).sqrt()
         fields = torch.cat([flow, speed], 2).clamp(-4, 4).flatten(0, 1)
         output = self.layers(fields.contiguous(memory_format=torch.channels_last))
-        poses, log_variance = narrow(output.unflatten(0, flow.shape[:2]))  # (N, F, units / 2)
+        poses, log_variance = narrow_gaussian(
+            output.unflatten(0, flow.shape[:2])
+        )  # (N, F, units / 2)
         if flow.shape[1] == 1:
             return Gaussian(poses[:, 0], log_variance[:, 0])
         times = _times(flow.shape[1], flow)
@@ -116,7 +122,7 @@ class PaintDecoder(nn.Module):
         nn.init.normal_(self.waves.weight, std=self.waves.in_features**-0.5)
         nn.init.uniform_(self.waves.bias, -torch.pi / 2, torch.pi / 2)
         self.sketch = nn.Sequential(
-            rectified(nn.Linear(128, 128)), rectified(nn.Linear(128, 32 * self.side**2))
+            with_relu(nn.Linear(128, 128)), with_relu(nn.Linear(128, 32 * self.side**2))
         )
         self.refine = nn.ConvTranspose2d(32, WIDTH, 4, 2, 1)
         nn.init.normal_(self.refine.weight, std=1 / 8)
@@ -151,7 +157,7 @@ class PaintDecoder(nn.Module):
     def forward(self, z: Tensor, w: Tensor) -> Tensor:
         (B, J, _), K = z.shape, w.shape[1]
         features = self._features(w).reshape(B, -1, WIDTH)
-        # Drawing the maps and colouring them are both linear, so they are done as one product.
+        # Rendering the maps and colouring them are both linear, so they are done as one product.
         palette = self.palette(z).view(B, J * 3, self.maps)
         weight = (palette @ self.draw.weight.view(self.maps, -1)).view(B, -1, WIDTH)
         bias = (palette @ self.draw.bias.view(self.maps, -1)).view(B, -1, 1)
@@ -163,6 +169,6 @@ class PaintDecoder(nn.Module):
         return patches.transpose(2, 3).flatten(3)
 
     def pictures(self, values: Tensor) -> Tensor:
-        """The inverse of :meth:`arrange`."""
+        """Put values in the order of the logits back into chunks ``(..., c, 3, H, W)``."""
         patches = values.unflatten(-1, (self.frames, 2 * self.side, -1))
         return F.pixel_shuffle(patches.transpose(-4, -3), 4)

@@ -17,7 +17,7 @@ from mtclib.nn.gaussian import Gaussian
 from mtclib.nn.toomcook import DoublingConv3d, HalvingConv3d
 
 
-def _plan(size: int, first: int) -> tuple[list[int], int]:
+def _filters_and_side(size: int, first: int) -> tuple[list[int], int]:
     """The encoder's hidden filter counts, and the side of its last feature map."""
     filters = [-(-first // 4), -(-first // 2)] * (size == 256) + [first << k for k in range(4)]
     return filters, size >> len(filters)
@@ -29,11 +29,11 @@ def _channels_last(x: Tensor) -> Tensor:
 
 
 class Encoder3d(nn.Module):
-    """``(N, frames, channels, size, size)`` to a Gaussian over ``(N, units)``."""
+    """Chunks ``(N, frames, channels, size, size)`` to a Gaussian over ``(N, units)``."""
 
     def __init__(self, frames: int, channels: int, size: int, units: int, first: int = 32) -> None:
         super().__init__()
-        filters, side = _plan(size, first)
+        filters, side = _filters_and_side(size, first)
         self.layers = nn.Sequential()
         for a, b in pairwise([channels, *filters]):
             conv = HalvingConv3d(a, b)
@@ -49,7 +49,7 @@ class Decoder3d(nn.Module):
 
     def __init__(self, frames: int, size: int, content: int, motion: int, first: int = 32) -> None:
         super().__init__()
-        filters, side = _plan(size, first)
+        filters, side = _filters_and_side(size, first)
         filters = [2 * count for count in reversed(filters)]
         seed = nn.ConvTranspose3d(content + motion, filters[0], (frames, side, side), bias=False)
         self.layers, self.units = nn.Sequential(seed), (content, motion)
@@ -66,7 +66,7 @@ class Decoder3d(nn.Module):
         return logits.transpose(1, 2).unflatten(0, pairs.shape[:3])
 
     def arrange(self, chunks: Tensor) -> Tensor:
-        """Put chunks in the order of the logits, which here is their own."""
+        """Put the chunks' pixels in the order of the logits. Only the compact decoder differs."""
         return chunks
 
     pictures = arrange  # its inverse

@@ -29,7 +29,7 @@ class Conditioner(nn.Module):
 
 
 class Coupling(nn.Module):
-    """Shift and scale half of the units by a function of the others, then exchange the halves."""
+    """Affine coupling: ``(a, b) → ((b − m) / exp(ℓ), a)``, with m and ℓ read from a and z."""
 
     def __init__(self, units: int, context: int, width: int) -> None:
         super().__init__()
@@ -88,7 +88,7 @@ class Mix(nn.Module):
 
 
 class Autoregressive(nn.Module):
-    """Shift and scale each frame by a function of the frame before it.
+    """``y_t = (x_t − m) / exp(ℓ)``, with m and ℓ read from the frame before, and from z.
 
     It runs forwards for all frames at once, and backwards one frame at a time.
     """
@@ -117,7 +117,7 @@ class Autoregressive(nn.Module):
 
 
 class Carry(Autoregressive):
-    """The linear case: each unit keeps a share of its last value, whatever the context.
+    """Linear autoregression: each unit's shift is a share of its last value, for any context.
 
     It cannot round a noisy value to the nearest class, so it is a poor place to keep content.
     """

@@ -16,9 +16,9 @@ from mtclib.nn.autoencoders import CompactAutoencoder, OneObjectAutoencoder
 from mtclib.nn.compact import PaintDecoder
 
 
-class Ladder(nn.Module):
-    """Blocks down to the features, and blocks up again. With ``skips``, each block on the way up
-    but the first also reads the map of its size from the way down."""
+class Hourglass(nn.Module):
+    """An encoder and a decoder, in blocks. With ``skips``, as in a U-Net, each of the decoder's
+    blocks but the first also reads the encoder's map of its size."""
 
     def __init__(self, down: Sequence[nn.Module], up: Sequence[nn.Module]) -> None:
         super().__init__()
@@ -51,12 +51,12 @@ def _leaky(layer: nn.Conv2d | nn.ConvTranspose2d | nn.Linear) -> nn.Sequential:
     return nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels), nn.LeakyReLU(0.2))
 
 
-def dcgan(size: int, features: int, codes: tuple[int, int], skips: bool = False) -> Ladder:
-    """The networks of SVG-LP, C-DSVAE and SPYL: four halvings, and a layer that spans the rest."""
+def dcgan(size: int, features: int, codes: tuple[int, int], skips: bool = False) -> Hourglass:
+    """The networks of SVG-LP, C-DSVAE and SPYL: four halvings, and a layer that spans the map."""
     steps, side, k = list(pairwise([3, 64, 128, 256, 512])), size // 16, 1 + skips
     top = nn.Conv2d(512, features, side), nn.BatchNorm2d(features), nn.Tanh(), nn.Flatten()
     first = nn.Unflatten(1, (-1, 1, 1)), _leaky(nn.ConvTranspose2d(sum(codes), 512, side))
-    return Ladder(
+    return Hourglass(
         [*(_leaky(nn.Conv2d(a, b, 4, 2, 1)) for a, b in steps), nn.Sequential(*top)],
         [
             nn.Sequential(*first),
@@ -66,12 +66,12 @@ def dcgan(size: int, features: int, codes: tuple[int, int], skips: bool = False)
     )
 
 
-def wide(size: int, features: int, codes: tuple[int, int]) -> Ladder:
+def wide(size: int, features: int, codes: tuple[int, int]) -> Hourglass:
     """DSVAE's networks: 5 by 5 convolutions of 256 channels, and two dense layers each way."""
     halvings = {96: 4, 256: 5}.get(size, 3)  # more, so that the dense layers stay affordable
     shape = (256, size >> halvings, size >> halvings)
     flat = 256 * shape[1] ** 2
-    return Ladder(
+    return Hourglass(
         [
             _leaky(nn.Conv2d(3, 256, 5, 1, 2)),
             *(_leaky(nn.Conv2d(256, 256, 5, 2, 2)) for _ in range(halvings)),
@@ -87,14 +87,16 @@ def wide(size: int, features: int, codes: tuple[int, int]) -> Ladder:
     )
 
 
-def compact(size: int, features: int, codes: tuple[int, int], skips: bool = False) -> Ladder:
+def compact(size: int, features: int, codes: tuple[int, int], skips: bool = False) -> Hourglass:
     """The flow's compact autoencoder. Its skips leave at a quarter and an eighth of the size."""
     down = CompactAutoencoder(size, features).encode
     up = CompactAutoencoder(size, sum(codes)).decode
     if skips:  # a 1 by 1 convolution mixes each skip in
         rest = [nn.Conv2d(32 + 48, 32, 1), up[4]], [nn.Conv2d(64 + 32, 64, 1), nn.SiLU(), up[5:]]
-        return Ladder([down[:2], down[2], down[3:]], [up[:4], *(nn.Sequential(*r) for r in rest)])
-    return Ladder([down], [up])
+        return Hourglass(
+            [down[:2], down[2], down[3:]], [up[:4], *(nn.Sequential(*r) for r in rest)]
+        )
+    return Hourglass([down], [up])
 
 
 class Paint(nn.Module):
@@ -132,7 +134,7 @@ class OneObject(nn.Module):
         return self.inner.decode(self.back(x))
 
 
-NETWORKS: dict[str, Callable[[int, int, tuple[int, int]], Ladder | Paint | OneObject]] = {
+NETWORKS: dict[str, Callable[[int, int, tuple[int, int]], Hourglass | Paint | OneObject]] = {
     "dcgan": dcgan,
     "wide": wide,
     "compact": compact,

@@ -1,4 +1,4 @@
-"""Dense Lucas-Kanade optical flow (Lucas and Kanade, 1981), batched. Chapter 3."""
+"""Dense Lucas-Kanade optical flow (Lucas and Kanade, 1981), and its augmentation. Chapter 3."""
 
 import torch
 import torch.nn.functional as F
@@ -52,7 +52,7 @@ def lucas_kanade(
 
     Args:
         first: ``(N, 1, H, W)`` in [0, 1].
-        second: The same shape.
+        second: The next picture, of that shape too.
         window: The odd side of the square that is assumed to move as one.
         levels: Levels of the pyramid. Each one doubles the largest movement that can be found.
         warps: Refinements at each level.
@@ -80,15 +80,15 @@ def jitter(flow: Tensor, strength: float) -> Tensor:
     """
     fields = flow.flatten(1, 2)
 
-    def draw(*shape: int) -> Tensor:
+    def uniform(*shape: int) -> Tensor:
         return strength * (2 * torch.rand(len(flow), *shape) - 1).to(flow.device)
 
     def smooth(knots: Tensor) -> Tensor:
         return F.interpolate(knots, flow.shape[-2:], mode="bilinear", align_corners=True)
 
     same = torch.eye(2, 3, device=flow.device)
-    matrix = same + draw(2, 3) * flow.new_tensor([[0.16, 0, 0.08], [0, 0.16, 0.08]])
+    matrix = same + uniform(2, 3) * flow.new_tensor([[0.16, 0, 0.08], [0, 0.16, 0.08]])
     points = F.affine_grid(matrix, list(fields.shape), align_corners=False)
-    points = points + 0.08 * smooth(draw(2, 4, 4)).permute(0, 2, 3, 1)
-    gain = (0.4 * draw(1, 1, 1) + 0.7 * smooth(draw(1, 5, 5))).exp()
+    points = points + 0.08 * smooth(uniform(2, 4, 4)).permute(0, 2, 3, 1)
+    gain = (0.4 * uniform(1, 1, 1) + 0.7 * smooth(uniform(1, 5, 5))).exp()
     return (gain * F.grid_sample(fields, points, align_corners=False)).view(flow.shape)

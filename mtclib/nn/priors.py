@@ -1,4 +1,7 @@
-"""Learned priors over sequences ``(B, T, D)``. Each gives log-densities and samples. Chapter 7."""
+"""Learned priors over sequences ``(B, T, D)``. Chapter 7.
+
+Calling one gives each sequence's log-density ``(B,)``. Its ``sample`` takes standard normal noise.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +12,7 @@ from mtclib.nn.gaussian import Gaussian, log_standard_normal, noise
 
 
 class FlowPrior(nn.Module):
-    """Each step is independent: ``N(0, I)``, bent by any number of couplings."""
+    """Each step is independent: ``log p(x) = log N(G(x); 0, I) + log |det G'|``, for a flow G."""
 
     def __init__(self, units: int, couplings: int, width: int) -> None:
         super().__init__()
@@ -20,12 +23,12 @@ class FlowPrior(nn.Module):
         return log_standard_normal(base).sum(1) + log_det
 
     def sample(self, epsilon: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """Turn standard normal ``epsilon`` into a draw of the same shape."""
+        """Turn standard normal ``epsilon`` into a sample of the same shape."""
         return self.flow.inverse(epsilon, epsilon[..., :0])
 
 
 class LSTMPrior(nn.Module):
-    """Each step is Gaussian, given an LSTM's reading of all the steps before it."""
+    """``p(x) = Π_t N(x_t; μ_t, σ_t²)``, where an LSTM reads μ_t and σ_t from the steps before."""
 
     def __init__(self, units: int, width: int, layers: int = 1) -> None:
         super().__init__()
@@ -41,19 +44,19 @@ class LSTMPrior(nn.Module):
         return Gaussian(*self.top(past).chunk(2, -1))
 
     def sample(self, epsilon: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """Turn standard normal ``epsilon`` into a draw of the same shape."""
+        """Turn standard normal ``epsilon`` into a sample of the same shape."""
         steps, state = [torch.zeros_like(epsilon[:, :1])], None
-        for draw in epsilon.split(1, 1):
+        for step_noise in epsilon.split(1, 1):
             past, state = self.lstm(steps[-1], state)
             mean, log_variance = self.top(past).chunk(2, -1)
-            steps.append(mean + (log_variance / 2).exp() * draw)
+            steps.append(mean + (log_variance / 2).exp() * step_noise)
         return torch.cat(steps[1:], 1)
 
 
 class MixturePrior(nn.Module):
     """One of a few equally likely trajectories, plus ``N(0, I)``. Each loops after ``length``.
 
-    It can remember a routine for the price of choosing it, but nothing about who performs it.
+    It can remember a routine for the few nats that choose it, but nothing about who performs it.
     """
 
     def __init__(self, units: int, length: int, components: int) -> None:
@@ -69,7 +72,7 @@ class MixturePrior(nn.Module):
         return each.logsumexp(1) - x.new_tensor(self.shape[0]).log()
 
     def sample(self, epsilon: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """Turn standard normal ``epsilon`` into a draw of the same shape."""
+        """Turn standard normal ``epsilon`` into a sample of the same shape."""
         chosen = noise((len(epsilon), self.shape[0]), epsilon, generator).argmax(1)
         return self.trajectories(epsilon.shape[1])[chosen] + epsilon
 

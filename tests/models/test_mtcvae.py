@@ -35,7 +35,7 @@ def literal_terms(model, windows):
     for b, k in product(range(count), range(s.order)):
         start = k * s.chunk
         x[b, k] = windows[b, start : start + s.chunk]
-        flow = model.flow(windows[None, b, start : start + max(s.chunk, 2)].mean(2))
+        flow = model.optical_flow(windows[None, b, start : start + max(s.chunk, 2)].mean(2))
         z[b, k], kl_z = encode(model.content_encoder, x[b, k][None], noise_z[b, k])
         w[b, k], kl_w = encode(model.motion_encoder, flow, noise_w[b, k])
         L_a, L_m = L_a - kl_z, L_m - kl_w

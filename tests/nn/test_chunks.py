@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from mtclib.nn.chunks import join, spans
+from mtclib.nn.chunks import chunk_indices, join_chunks
 from mtclib.nn.compact import PaintDecoder
 
 
@@ -10,8 +10,8 @@ from mtclib.nn.compact import PaintDecoder
 def test_joining_undoes_cutting(length, overlap):
     for frames in range(1, 12):
         video = torch.rand(2, frames, 3)
-        chunks = video[:, spans(frames, length, length, overlap)]
-        assert torch.equal(join(chunks, frames, overlap), video)
+        chunks = video[:, chunk_indices(frames, length, length, overlap)]
+        assert torch.equal(join_chunks(chunks, frames, overlap), video)
 
 
 @pytest.mark.parametrize("frames", [1, 5])

@@ -15,7 +15,7 @@ from mtclib.checks import Count, Weight, one_of
 from mtclib.models.baselines.dsvae import DSVAE, DSVAESettings
 from mtclib.models.presets import PRESETS
 from mtclib.nn.frames import NETWORKS
-from mtclib.nn.gaussian import Gaussian, crossed, log_aggregate, noise
+from mtclib.nn.gaussian import Gaussian, log_aggregate, noise, pairwise_log_density
 
 TEMPERATURE = 0.5
 
@@ -36,7 +36,7 @@ class ContrastiveSettings(DSVAESettings):
 
 
 class CDSVAE(DSVAE):
-    """DSVAE, told by two kinds of altered copy what each code should ignore.
+    """DSVAE, with two augmentations that teach each code what it should ignore.
 
     Example:
         >>> model = CDSVAE(size=32, window=4, networks="compact", width=32)
@@ -50,16 +50,16 @@ class CDSVAE(DSVAE):
     settings: ContrastiveSettings
 
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
-        """Reordered frames keep the content, and other colours keep the motion."""
+        """DSVAE's terms, I(z; w_t), and contrasts: shuffling keeps z, and recolouring keeps w."""
         x = self.features(windows)
-        found = self.infer(x)
+        latent = self.infer(x)
         order = torch.rand(x.shape[:2]).argsort(1)[..., None].to(x.device)
-        same_content = self.infer(x.take_along_dim(order, 1), draw=False).z
-        same_motion = self.infer(self.features(recolour(windows)), draw=False).w
-        return self.elbo_terms(windows, found) | {
-            "information": mutual_information(*found),
-            "contrast_content": nt_xent(found.q_z.mean, same_content),
-            "contrast_motion": nt_xent(found.q_w.mean.flatten(1), same_motion.flatten(1)),
+        same_content = self.infer(x.take_along_dim(order, 1), sample=False).z
+        same_motion = self.infer(self.features(recolour(windows)), sample=False).w
+        return self.elbo_terms(windows, latent) | {
+            "information": mutual_information(*latent),
+            "contrast_content": nt_xent(latent.q_z.mean, same_content),
+            "contrast_motion": nt_xent(latent.q_w.mean.flatten(1), same_motion.flatten(1)),
         }
 
     def loss_weights(self, progress: float) -> dict[str, float]:
@@ -98,24 +98,24 @@ class SPYL(DSVAE):
 
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
         """A code must come back when it is decoded with a random other half, and encoded again."""
-        found, count = self.infer(self.features(windows)), len(windows)
+        latent, count = self.infer(self.features(windows)), len(windows)
 
-        def again(z: Tensor, w: Tensor) -> tuple[Gaussian, Gaussian]:
-            read = self.infer(self.features(self.logits(z, w).sigmoid()), draw=False)
+        def re_encode(z: Tensor, w: Tensor) -> tuple[Gaussian, Gaussian]:
+            read = self.infer(self.features(self.logits(z, w).sigmoid()), sample=False)
             return read.q_z, _over_time(read.q_w)
 
         with torch.no_grad():
             size = self.settings.bank * count
-            z = noise((size + count, *found.z.shape[1:]), windows)
-            epsilon = noise((size + count, *found.w.shape[1:]), windows)
+            z = noise((size + count, *latent.z.shape[1:]), windows)
+            epsilon = noise((size + count, *latent.w.shape[1:]), windows)
             w = self.motion_prior.predict(self.motion_prior.sample(epsilon)).mean
-            bank_z, bank_w = again(z[count:], w[count:])
-        same_content = again(found.q_z.mean, w[:count])[0].mean
-        same_motion = again(z[:count], found.q_w.mean)[1].mean
-        return self.elbo_terms(windows, found) | {
-            "information": mutual_information(*found),
-            "contrast_content": _contrast(found.q_z, same_content, bank_z),
-            "contrast_motion": _contrast(_over_time(found.q_w), same_motion, bank_w),
+            bank_z, bank_w = re_encode(z[count:], w[count:])
+        same_content = re_encode(latent.q_z.mean, w[:count])[0].mean
+        same_motion = re_encode(z[:count], latent.q_w.mean)[1].mean
+        return self.elbo_terms(windows, latent) | {
+            "information": mutual_information(*latent),
+            "contrast_content": _contrast(latent.q_z, same_content, bank_z),
+            "contrast_motion": _contrast(_over_time(latent.q_w), same_motion, bank_w),
         }
 
     def loss_weights(self, progress: float) -> dict[str, float]:
@@ -129,13 +129,14 @@ class SPYL(DSVAE):
 
 
 def mutual_information(q_z: Gaussian, z: Tensor, q_w: Gaussian, w: Tensor) -> Tensor:
-    """Between contents ``(B, Dc)`` and each frame's motion ``(B, T, Dm)``. At most ``log B``."""
-    content, motion = crossed(q_z, z).sum(-1, keepdim=True), crossed(q_w, w).sum(-1)
+    """``I(z; w_t) = E log[q(z, w_t) / q(z) q(w_t)]``, estimated from a batch: at most log B."""
+    content = pairwise_log_density(q_z, z).sum(-1, keepdim=True)  # (B, B, 1)
+    motion = pairwise_log_density(q_w, w).sum(-1)  # (B, B, T)
     return (log_aggregate(content + motion) - log_aggregate(content) - log_aggregate(motion)).mean()
 
 
 def nt_xent(originals: Tensor, views: Tensor) -> Tensor:
-    """Each of the 2B vectors must pick its twin from the other 2B - 1, by their cosines."""
+    """SimCLR's loss: each of 2B vectors must pick its twin from the other 2B - 1, by cosine."""
     vectors = F.normalize(torch.cat([originals, views]), dim=1)
     index = torch.arange(len(vectors), device=vectors.device)
     scores = (vectors @ vectors.T / TEMPERATURE).masked_fill(index[:, None] == index, -torch.inf)
@@ -150,7 +151,7 @@ def info_nce(anchors: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
 
 
 def _contrast(anchor: Gaussian, positive: Tensor, bank: Gaussian) -> Tensor:
-    """An anchor's negatives are the half of the bank that lies furthest from it."""
+    """InfoNCE, whose negatives are the half of the bank that is furthest from the anchor."""
     distances = Gaussian(*(part[:, None].detach() for part in anchor)).kl(bank)
     furthest = distances.topk(max(len(bank.mean) // 2, 1), 1).indices
     return info_nce(anchor.mean, positive, bank.mean[furthest])

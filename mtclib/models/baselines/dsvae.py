@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mtclib.checks import Count, Weight, one_of
 from mtclib.model import Codes, Model, Settings
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import each, join, repeated, spans
+from mtclib.nn.chunks import apply_to_each, chunk_indices, join_chunks, per_chunk
 from mtclib.nn.frames import LIKELIHOODS, NETWORKS, pixel_error
 from mtclib.nn.gaussian import Gaussian
 from mtclib.nn.priors import LSTMPrior
@@ -21,7 +21,7 @@ from mtclib.nn.priors import LSTMPrior
 
 @dataclass(frozen=True)
 class DSVAESettings(Settings):
-    """The defaults are the published ones. The reference page on settings describes each one."""
+    """The defaults are the published ones. The command line's reference page describes each."""
 
     PER_PIXEL: ClassVar[tuple[str, ...]] = ("beta_content", "beta_motion")
 
@@ -41,7 +41,7 @@ class DSVAESettings(Settings):
     narrow: Weight = 0.0  # subtracted from every log-variance, so that the codes start precise
 
 
-class Inferred(NamedTuple):
+class Posteriors(NamedTuple):
     """The posteriors of a batch, and the codes that were taken from them."""
 
     q_z: Gaussian  # (B, Dc)
@@ -89,13 +89,20 @@ class DSVAE(Model):
         """The terms of the negative ELBO, summed over a video and averaged over the batch."""
         return self.elbo_terms(windows, self.infer(self.features(windows)))
 
-    def elbo_terms(self, windows: Tensor, found: Inferred) -> dict[str, Tensor]:
-        """The prior on each frame's motion is given the *posterior's* draws before it."""
-        logits = self.logits(found.z, found.w)
+    def elbo_terms(self, windows: Tensor, latent: Posteriors) -> dict[str, Tensor]:
+        """The terms of the negative ELBO, in which the motion's prior reads the samples so far::
+
+            reconstruction = −Σ_t log p(x_t | z, w_t)
+            kl_content     = KL(q(z | x) ‖ N(0, I))
+            kl_motion      = Σ_t KL(q(w_t | x) ‖ p(w_t | w_1 … w_{t−1}))
+
+        Each is a mean over the batch.
+        """
+        logits = self.logits(latent.z, latent.w)
         terms = {
             "reconstruction": pixel_error(logits, windows, self.settings.likelihood),
-            "kl_content": found.q_z.kl().sum(),
-            "kl_motion": found.q_w.kl(self.motion_prior.predict(found.w)).sum(),
+            "kl_content": latent.q_z.kl().sum(),
+            "kl_motion": latent.q_w.kl(self.motion_prior.predict(latent.w)).sum(),
         }
         return {name: total / len(windows) for name, total in terms.items()}
 
@@ -112,41 +119,41 @@ class DSVAE(Model):
 
     def features(self, videos: Tensor) -> Tensor:
         """Each frame's features, ``(B, T, F)``."""
-        return each(self.networks.encode, videos)
+        return apply_to_each(self.networks.encode, videos)
 
-    def infer(self, x: Tensor, draw: bool = True) -> Inferred:
-        """Read the content from all the features ``x``, and then each frame's motion."""
+    def infer(self, x: Tensor, sample: bool = True) -> Posteriors:
+        """Read the content from all the features, then each motion. Take samples or means."""
         s = self.settings
 
         def head(top: nn.Module, hidden: Tensor) -> tuple[Gaussian, Tensor]:
             mean, log_variance = top(hidden).chunk(2, -1)
             q = Gaussian(mean, log_variance - s.narrow)
-            return q, q.sample() if draw else mean
+            return q, q.sample() if sample else mean
 
         read = self.reader(x)[0]
         ends = torch.cat([read[:, -1, : s.width], read[:, 0, s.width :]], 1)
         q_z, z = head(self.content_top, ends)
         if s.posterior == "full":  # the motion is told the content, so it can leave that out
-            read = self.second_reader(torch.cat([x, repeated(z, x.shape[1])], 2))[0]
+            read = self.second_reader(torch.cat([x, per_chunk(z, x.shape[1])], 2))[0]
         hidden = self.hidden(x) if s.posterior == "factorised" else self.rnn(read)[0]
-        return Inferred(q_z, z, *head(self.motion_top, hidden))
+        return Posteriors(q_z, z, *head(self.motion_top, hidden))
 
     def logits(self, z: Tensor, w: Tensor) -> Tensor:
         """Decode each frame alone. ``z`` is ``(B, Dc)``, or has a content for each frame."""
-        return each(self.networks.decode, torch.cat([repeated(z, w.shape[1]), w], 2))
+        return apply_to_each(self.networks.decode, torch.cat([per_chunk(z, w.shape[1]), w], 2))
 
     def _encode(self, videos: Tensor, pool: bool) -> Codes:
         # The recurrent layers know one length, so a longer video is read a window at a time.
         x, frames, rows = self.features(videos), videos.shape[1], []
-        for span in spans(frames, min(self.window, frames), self.window, overlap=True):
-            q_z, _, q_w, _ = self.infer(x[:, span], draw=False)
-            rows.append([*(repeated(part, len(span)) for part in q_z), *q_w])
-        z, z_spread, w, w_spread = (
-            join(torch.stack(windows, 1), frames, overlap=True)
+        for span in chunk_indices(frames, min(self.window, frames), self.window, overlap=True):
+            q_z, _, q_w, _ = self.infer(x[:, span], sample=False)
+            rows.append([*(per_chunk(part, len(span)) for part in q_z), *q_w])
+        z, z_log_var, w, w_log_var = (
+            join_chunks(torch.stack(windows, 1), frames, overlap=True)
             for windows in zip(*rows, strict=True)
         )
-        z, z_spread = (z[:, 0], z_spread[:, 0]) if pool else (z, z_spread)
-        return Codes(z, w, frames, None, z_spread.exp(), w_spread.exp())
+        z, z_log_var = (z[:, 0], z_log_var[:, 0]) if pool else (z, z_log_var)
+        return Codes(z, w, frames, None, z_log_var.exp(), w_log_var.exp())
 
     def _decode(self, codes: Codes) -> Tensor:
         return self.logits(codes.content, codes.motion).sigmoid()

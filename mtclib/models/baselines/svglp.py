@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mtclib.checks import Count, Several, Weight, one_of
 from mtclib.model import Codes, Model, Settings
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import each, repeated
+from mtclib.nn.chunks import apply_to_each, per_chunk
 from mtclib.nn.frames import LIKELIHOODS, compact, dcgan, pixel_error
 from mtclib.nn.gaussian import Gaussian
 
@@ -22,7 +22,7 @@ State = tuple[Tensor, Tensor] | None
 
 @dataclass(frozen=True)
 class SVGLPSettings(Settings):
-    """The defaults are the published ones. The reference page on settings describes each one."""
+    """The defaults are the published ones. The command line's reference page describes each."""
 
     window: Several = 15
     context_frames: Several = 5
@@ -80,7 +80,13 @@ class SVGLP(Model):
         self.predictor = Recurrent(d + dw, s.width, d, layers=2)
 
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
-        """Predict every frame but the first. Both terms are sums over a video."""
+        """Predict every frame but the first, and fit the prior to the posterior::
+
+            reconstruction = −Σ_t log p(x_t | x_1 … x_{t−1}, w_t)
+            kl_motion      = Σ_t KL(q(w_t | x_2 … x_t) ‖ p(w_t | x_1 … x_{t−1}))
+
+        Each is a mean over the batch.
+        """
         s, (B, T) = self.settings, windows.shape[:2]
         maps = [m.unflatten(0, (B, T)) for m in self.networks.skips(windows.flatten(0, 1))]
         h = maps[-1]
@@ -106,7 +112,7 @@ class SVGLP(Model):
         return self.networks.heavy()
 
     def _encode(self, videos: Tensor, pool: bool) -> Codes:
-        h = each(self.networks.encode, videos)
+        h = apply_to_each(self.networks.encode, videos)
         if self.settings.motion_from == "posterior":
             q = self.posterior.gaussian(h)
         else:
@@ -115,13 +121,13 @@ class SVGLP(Model):
         context = videos[:, 0].clone()  # a view would keep the whole clip in memory
         return Codes(content, q.mean, h.shape[1], context, None, q.log_variance.exp())
 
-    def _roll(self, codes: Codes, draw: bool) -> tuple[Tensor, Tensor]:
-        """Generate frames one by one. With ``draw``, the motion is noise for the prior to shape."""
+    def _roll_out(self, codes: Codes, sample: bool) -> tuple[Tensor, Tensor]:
+        """Generate frames one by one. With ``sample``, the prior turns noise into the motion."""
         assert codes.context is not None
-        skips, contents = self.networks.skips(codes.context), repeated(codes.content, codes.frames)
+        skips, contents = self.networks.skips(codes.context), per_chunk(codes.content, codes.frames)
         last, state, prior_state, frames, motions = contents[:, :1], None, None, [], []
         for w, content in zip(codes.motion.split(1, 1), contents.split(1, 1), strict=True):
-            if draw:
+            if sample:
                 output, prior_state = self.prior(last, prior_state)
                 mean, log_variance = output.chunk(2, -1)
                 w = mean + (log_variance / 2).exp() * w
@@ -129,12 +135,12 @@ class SVGLP(Model):
             predicted, state = self.predictor(torch.cat([before, w], 2), state)
             frames.append(self.networks.decode(predicted[:, 0].tanh(), skips).sigmoid())
             motions.append(w)
-            if draw or self.settings.feedback:
+            if sample or self.settings.feedback:
                 last = self.networks.encode(frames[-1])[:, None]
         return torch.stack(frames, 1), torch.cat(motions, 1)
 
     def _decode(self, codes: Codes) -> Tensor:
-        return self._roll(codes, draw=False)[0]
+        return self._roll_out(codes, sample=False)[0]
 
     def _draw_motion(self, codes: Codes, generator: torch.Generator | None) -> Tensor:
-        return self._roll(codes, draw=True)[1]
+        return self._roll_out(codes, sample=True)[1]

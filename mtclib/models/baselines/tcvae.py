@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from mtclib.checks import Count, Weight, check_count
 from mtclib.model import Codes, Model, Settings
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import each, join, repeated, spans
+from mtclib.nn.chunks import apply_to_each, chunk_indices, join_chunks, per_chunk
 from mtclib.nn.conv3d import Decoder3d, Encoder3d
 from mtclib.nn.frames import NETWORKS
-from mtclib.nn.gaussian import Gaussian, crossed, log_aggregate, log_standard_normal
+from mtclib.nn.gaussian import Gaussian, log_aggregate, log_standard_normal, pairwise_log_density
 
 FEATURES = 32  # of each frame, for networks that are shared by the frames
 
@@ -81,7 +81,14 @@ class TCVAE(Model):
         self.register_buffer("variances", 1e-6 * torch.stack([halves, torch.ones(s.units)]))
 
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
-        """The terms for one chunk of each video. With equal weights they are the negative ELBO."""
+        """The terms for one chunk x of each video. With equal weights they are the negative ELBO::
+
+            information       = E log[q(z | x) / q(z)]
+            total_correlation = E log[q(z) / Π_d q(z_d)]
+            kl_units          = E log[Π_d q(z_d) / N(z; 0, I)]
+
+        Those three, in which d counts the units, add up to the KL term.
+        """
         c = self.settings.chunk
         first, second = torch.randperm(windows.shape[1] - c + 1)[:2].tolist()
         chunks = windows[:, first : first + c]
@@ -93,7 +100,7 @@ class TCVAE(Model):
                 within, total = (q.mean - other).square().mean(0) / 2, q.mean.var(0)
                 self.variances.lerp_(torch.stack([within, total]), 0.01)
 
-        pairs = crossed(q, z)  # (B, B, units)
+        pairs = pairwise_log_density(q, z)  # (B, B, units)
         joint, product = log_aggregate(pairs.sum(2)), log_aggregate(pairs).sum(1)
         error = F.binary_cross_entropy_with_logits(self.logits(z), chunks, reduction="sum")
         return {
@@ -114,8 +121,8 @@ class TCVAE(Model):
         }
 
     def heavy_networks(self) -> list[nn.Module]:
-        solid = self.settings.networks == "conv3d"
-        return [self.encoder, self.decoder] if solid else self.networks.heavy()
+        is_3d = self.settings.networks == "conv3d"
+        return [self.encoder, self.decoder] if is_3d else self.networks.heavy()
 
     @property
     def is_content(self) -> Tensor:
@@ -138,11 +145,11 @@ class TCVAE(Model):
         return self.networks.decode(self.scatter(z).view(-1, FEATURES)).unflatten(0, (len(z), -1))
 
     def chunk_starts(self, frames: int) -> Tensor:
-        return spans(frames, self.stride, self.stride, overlap=True)[:, 0]
+        return chunk_indices(frames, self.stride, self.stride, overlap=True)[:, 0]
 
     def _encode(self, videos: Tensor, pool: bool) -> Codes:
         frames, c = videos.shape[1], self.stride
-        q = self.posterior(videos[:, spans(frames, c, c, overlap=True)].flatten(0, 1))
+        q = self.posterior(videos[:, chunk_indices(frames, c, c, overlap=True)].flatten(0, 1))
         both = torch.stack([q.mean, q.log_variance.exp()]).unflatten(1, (len(videos), -1))
         content, motion = (
             (both[:, :, 0] if pool else both) * self.is_content,
@@ -151,8 +158,8 @@ class TCVAE(Model):
         return Codes(content[0], motion[0], frames, None, content[1], motion[1])
 
     def _decode(self, codes: Codes) -> Tensor:
-        z = repeated(codes.content, codes.motion.shape[1]).where(self.is_content, codes.motion)
-        return join(each(self.logits, z).sigmoid(), codes.frames, overlap=True)
+        z = per_chunk(codes.content, codes.motion.shape[1]).where(self.is_content, codes.motion)
+        return join_chunks(apply_to_each(self.logits, z).sigmoid(), codes.frames, overlap=True)
 
 
 def _mlp(inputs: int, outputs: int) -> nn.Sequential:

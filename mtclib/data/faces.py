@@ -14,7 +14,7 @@ from mtclib.data.clips import SPLITS, Clip, Clips
 from mtclib.data.download import public_file, public_names
 from mtclib.data.face_art import Face, chatter, scenery
 from mtclib.portrait.head import EYES
-from mtclib.portrait.warping import fetch, places, resized, rigid, spot
+from mtclib.portrait.warping import fetch, gaussian_window, places, pose_flow, resized
 from mtclib.video.read import read_video, to_floats
 
 GRID_TALKERS = 10
@@ -28,7 +28,7 @@ def chances(video: Tensor, brief: float = 0.25) -> Tensor:
     """
     grey, times = resized(video.mean(1, True), 48)[:, 0], torch.arange(len(video))
     around = torch.stack([grey[(times + k).clamp(0, len(video) - 1)] for k in (-5, 0, 5)])
-    odd = (grey - around.median(0).values).square() * spot(48, *EYES, video.device)
+    odd = (grey - around.median(0).values).square() * gaussian_window(48, *EYES, video.device)
     odd = odd.sum((1, 2)).double().square() + 1e-30
     return (1 - brief) / len(video) + brief * odd / odd.sum()
 
@@ -131,7 +131,7 @@ class Talkers(Faces):
         points, restless = places(self.size), max(rng.uniform(-0.3, 1), 0)
         pose = torch.from_numpy(rng.randn(self.frames, 4) * [0.03, 0.03, 0.04, 0.012]).float()
         free = ((1.25 - points[1]) / 0.4).clamp(0, 1)
-        video = fetch(video, points + restless * free * rigid(pose, points))
+        video = fetch(video, points + restless * free * pose_flow(pose, points))
         screen = (12 * (video[:, 1:2] - video[:, :1])).clamp(0, 1)
         screen = screen * (8 * (torch.hypot(points[0], 0.6 * points[1]) - 0.42)).clamp(0, 1)
         return Clip(video.lerp(scenery(rng, self.size), screen).clamp(0, 1))

@@ -9,36 +9,47 @@ import torch
 from torch import Tensor
 
 from mtclib.checks import DriverWarning
-from mtclib.portrait.warping import FURTHEST, align, fetch, likeness, places, resized, rigid, spot
+from mtclib.portrait.warping import (
+    MAX_POSE,
+    UPPER_FACE,
+    align,
+    correlation,
+    fetch,
+    gaussian_window,
+    places,
+    pose_flow,
+    resized,
+)
 
+POSE = 4  # numbers in a pose, with which a motion code begins
 MOUTH, EYES = (0.48, 0.27, 0.2), (-0.18, 0.42, 0.11)  # windows, by their y, width and height
-REACH = (0.12, 0.1, 0.16, 0.06)  # the furthest pose that is drawn
-FREE = 0.5  # the share of that reach within which a pose is copied exactly
+POSE_LIMITS = (0.12, 0.1, 0.16, 0.06)  # the furthest pose that is drawn
+FREE = 0.5  # the share of those limits within which a pose is copied exactly
 SETTLE, RETURN = 30.0, 1.5  # seconds in which a held pose is absorbed, within that share and beyond
-UNLIKE, ALIKE = 0.5, 0.75  # the likeness at which a frame's expression counts not at all, and fully
+UNLIKE, ALIKE = 0.5, 0.75  # the correlations at which a frame is trusted not at all, and fully
 FADE = 0.2  # seconds in which an expression fades out, or back in
 
 
-def eased(x: Tensor, free: Tensor, most: Tensor) -> Tensor:
+def soft_clamp(x: Tensor, free: Tensor, most: Tensor) -> Tensor:
     """``x`` itself up to ``free``. From there it bends smoothly, and never passes ``most``."""
     inside, room = x.clamp(-free, free), most - free
     return inside + room * ((x - inside) / room).tanh()
 
 
-def resemblance(picture: Tensor, frames: Tensor, poses: Tensor) -> Tensor:
+def reference_scores(picture: Tensor, frames: Tensor, poses: Tensor) -> Tensor:
     """How much each of a driver's frames has a picture's mouth and eyes: ``(T,)``.
 
-    Two people's likeness is a weak guide, so this also favours what most photographs show: eyes as
-    they usually are, and the face at rest with which a video tends to open.
+    How alike two people look is a weak guide, so this also favours what most photographs show:
+    eyes as they usually are, and the face at rest with which a video tends to open.
     """
     grey, other = (resized(x.mean(1, keepdim=True), 64) for x in (frames, picture))
-    mouth, eyes = (spot(64, *part, frames.device) for part in (MOUTH, EYES))
+    mouth, eyes = (gaussian_window(64, *part, frames.device) for part in (MOUTH, EYES))
     fit, points = align(grey, other), places(64, frames.device)
     shifts = [fit + fit.new_tensor([0, dy / 32, 0, 0]) for dy in range(-3, 4)]
-    usual = fetch(grey, points + rigid(poses, points)).median(0, keepdim=True).values
-    score = 2 * likeness(grey, usual, poses, eyes)
+    usual = fetch(grey, points + pose_flow(poses, points)).median(0, keepdim=True).values
+    score = 2 * correlation(grey, usual, poses, eyes)
     for part in (mouth, eyes):
-        score += torch.stack([likeness(grey, other, shift, part) for shift in shifts]).amax(0)
+        score += torch.stack([correlation(grey, other, shift, part) for shift in shifts]).amax(0)
     score[0] += 0.1
     return score - 4 * (poses.abs().amax(1) - 0.1).relu()  # nor should its head be far from there
 
@@ -55,8 +66,8 @@ class Head:
     def __init__(self, reference: Tensor, fps: float | Tensor) -> None:
         self.reference = reference.mean(1, keepdim=True)
         self.fps = torch.as_tensor(fps).to(reference)
-        self.window = spot(32, -0.03, 0.42, 0.3, reference.device)
-        self.reach, zeros = reference.new_tensor(REACH), reference.new_zeros
+        self.window = gaussian_window(32, *UPPER_FACE, reference.device)
+        self.limits, zeros = reference.new_tensor(POSE_LIMITS), reference.new_zeros
         self.start = self.seen = zeros(4)  # the next search's pose, and the last found
         self.rest = zeros(4)  # the driver's pose for which the source's head is at rest
         self.last = zeros(1)  # the pose, and the expression that was last trusted
@@ -71,16 +82,16 @@ class Head:
         """
         grey = resized(frames.mean(1, keepdim=True), self.reference.shape[-1])
         poses = align(grey, self.reference, self.start)
-        alike = likeness(grey, self.reference, poses, self.window)
+        alike = correlation(grey, self.reference, poses, self.window)
         trust = ((alike - UNLIKE) / (ALIKE - UNLIKE)).clamp(0, 1)
         # A lost head is looked for at rest and where it was last seen, by turns.
         self.start = poses[-1].where(trust[-1] > 0, self.seen - self.start)
         self.seen = poses[-1].where(trust[-1] > 0, self.seen)
-        return poses, trust * (10 * (FURTHEST - poses.abs().amax(1))).clamp(0, 1)
+        return poses, trust * (10 * (MAX_POSE - poses.abs().amax(1))).clamp(0, 1)
 
     def limit(self, code: Tensor, trust: float | Tensor) -> Tensor:
         """The motion code to draw for the next frame, given its own: a pose, then an expression."""
-        free, step = FREE * self.reach, self._share(FADE)
+        free, step = FREE * self.limits, self._share(FADE)
         trust, begun = torch.as_tensor(trust).to(code), self.begun > 0
         self.last, self.begun = self.last.where(begun, trust * code), torch.ones_like(self.begun)
         self.rest = self.rest.where(begun, self.last[:4])  # it opens where the source has its head
@@ -92,7 +103,7 @@ class Head:
         away = pose - self.rest
         beyond = away - away.clamp(-free, free)
         self.rest = self.rest + self._share(SETTLE) * away + self._share(RETURN) * beyond
-        self.limited = (trust < 0.5) | (away.abs() > self.reach).any()
+        self.limited = (trust < 0.5) | (away.abs() > self.limits).any()
         if not (self.warned or torch.compiler.is_exporting()) and self.limited:
             self.warned = True
             warnings.warn(
@@ -101,7 +112,7 @@ class Head:
                 DriverWarning,
                 stacklevel=2,
             )
-        return torch.cat([eased(away, free, self.reach), expression])
+        return torch.cat([soft_clamp(away, free, self.limits), expression])
 
     def _share(self, seconds: float) -> Tensor:
         """How much of so many seconds one frame lasts."""

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtclib.portrait.warping import fetch, places, ramp, resized, rigid, spot
+from mtclib.portrait.warping import fetch, gaussian_window, places, pose_flow, ramp, resized
 
 SIDE = 64  # pixels of the lower face that the networks see
 VIEW = (32, 48)  # those of them, around the lips, from which motion is read
@@ -42,7 +42,7 @@ def lower_faces(frames: Tensor, pose: Tensor, points: Tensor) -> Tensor:
     The head is held still: ``pose``, ``(B, T, 4)``, says how it has moved since the first frame.
     """
     points = points / 2 + points.new_tensor([0, 0.5]).view(2, 1, 1)
-    points = points + rigid(F.pad(pose, (0, 0, 1, 0)).flatten(0, 1), points)
+    points = points + pose_flow(F.pad(pose, (0, 0, 1, 0)).flatten(0, 1), points)
     return fetch(resized(frames.flatten(0, 1), 2 * SIDE), points).unflatten(0, frames.shape[:2])
 
 
@@ -53,7 +53,7 @@ def _contrasts(lower: Tensor) -> Tensor:
     return centred / (centred[:, :1].square().mean((2, 3), keepdim=True).sqrt() + 0.01)
 
 
-def _past(distance: Tensor) -> Tensor:
+def _soft_step(distance: Tensor) -> Tensor:
     """From 0 to 1, as a distance from an edge turns positive."""
     return (distance / SOFT).sigmoid()
 
@@ -125,14 +125,16 @@ class Mouth(nn.Module):
         centre, width = (left + right) / 2, (right - left)[:, :1].clamp(min=0.2) / 2
         shares = (scores[:, :1] - (points[1] - centre[:, 1:]).square() / 0.03).softmax(2)
         line = F.avg_pool2d((shares * points[1]).sum(2, True), (1, 5), 1, (0, 2), False, False)
-        skin = (lower * spot(SIDE, -0.1, 0.6, 0.4, lower.device)).sum((2, 3), keepdim=True)
+        cheeks = gaussian_window(SIDE, -0.1, 0.6, 0.4, lower.device)
+        skin = (lower * cheeks).sum((2, 3), keepdim=True)
         enamel = (0.12 + 0.7 * skin + 0.5 * skin.mean(1, keepdim=True)).clamp(max=0.95)
         return Lips(busy.view(B, SIDE // 2, -1), ajar, line, centre, width, skin, enamel)
 
     def terms(self, lowers: Tensor, lips: Lips, w: Tensor) -> dict[str, Tensor]:
-        """The bend of the flows, and how well the first frame foretold the others' change."""
+        """Three loss terms: the errors of ``Lips.busy`` and ``Lips.ajar``, and the flows' bend."""
         change = resized((lowers - lowers.mean(1, True)).square().mean((1, 2)), SIDE // 2)
-        change = (change * spot(SIDE // 2, 0, 0.4, 0.9, change.device)).square().flatten(1)
+        middle = gaussian_window(SIDE // 2, 0, 0.4, 0.9, change.device)
+        change = (change * middle).square().flatten(1)
         busy = -(F.normalize(change, p=1, eps=1e-30) * lips.busy.flatten(1)).sum(1).mean()
         closing = -self.parting(w).detach().amin(1).clamp(max=0)
         bend = self._fields(w).diff(n=2).square().mean()
@@ -187,8 +189,8 @@ class Mouth(nn.Module):
 
         # A pixel is in the gap if it is below the moved upper lip, and above the moved lower one.
         under_upper, over_lower = below + upper, -below - lower
-        gap = (_past(under_upper) - _past(-over_lower)).relu()
-        down = upper.lerp(lower, _past((under_upper - over_lower) / 2))
+        gap = (_soft_step(under_upper) - _soft_step(-over_lower)).relu()
+        down = upper.lerp(lower, _soft_step((under_upper - over_lower) / 2))
         shape = self.inside(w).sigmoid()[..., None, None]
         paint = gap * self._interior(lips, shape, under_upper, over_lower, along)
         return torch.cat([across, down, (1 - 0.97 * gap).log(), paint], 2).flatten(0, 1)
@@ -206,7 +208,7 @@ class Mouth(nn.Module):
         front = (-(along / 0.23).square().square()).exp() * (1 - 0.2 * (35 * along).cos() ** 8)
         lit = ramp(under_upper + 0.01, 0.01 + 0.04 * shadow)  # the upper lip casts a shadow
         bite = under_upper - 0.03 - 0.07 * top  # a dark line below it keeps the rows apart
-        uppers = _past(-bite) * lit
-        lowers = 0.75 * _past(0.015 + 0.07 * bottom - over_lower) * _past(bite - 0.025)
+        uppers = _soft_step(-bite) * lit
+        lowers = 0.75 * _soft_step(0.015 + 0.07 * bottom - over_lower) * _soft_step(bite - 0.025)
         dark = 0.5 * throat * lips.skin[:, None] * along.new_tensor([1, 0.65, 0.7]).view(3, 1, 1)
         return dark.lerp(shade * lips.enamel[:, None], front * uppers.maximum(lowers))

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtclib.portrait.warping import places, resized, spot
+from mtclib.portrait.warping import gaussian_window, places, resized
 
 FEATURES = 24  # that describe each place of the source
 
@@ -17,8 +17,8 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(conv, nn.GroupNorm(4, outputs), nn.SiLU())
 
 
-def _placed(x: Tensor) -> Tensor:
-    """With two more channels, which say where each pixel is."""
+def _with_coordinates(x: Tensor) -> Tensor:
+    """Feature maps with two more channels, which hold each pixel's x and y."""
     x = torch.cat([x, places(x.shape[-1], x.device).expand(len(x), -1, -1, -1).to(x)], 1)
     return x.contiguous(memory_format=torch.channels_last)
 
@@ -40,7 +40,7 @@ class ChangeEncoder(nn.Module):
         now = torch.cat([reference[:, None], frames], 1)
         then = reference[:, None].expand_as(now)
         x = torch.cat([2 * (now - then), now / 2, then / 2], 2).flatten(0, 1)
-        x = self.far(_placed(self.near(x.contiguous(memory_format=torch.channels_last))))
+        x = self.far(_with_coordinates(self.near(x.contiguous(memory_format=torch.channels_last))))
         codes = self.top(2 * x.mean((2, 3))).unflatten(0, now.shape[:2])
         return codes[:, 1:] - codes[:, :1]
 
@@ -59,15 +59,16 @@ class SourceReader(nn.Module):
         self.head = nn.Conv2d(24, 1, 1)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        window = spot(pictures.shape[-1], 0.1, 0.5, 0.5, pictures.device) / 3
+        window = gaussian_window(pictures.shape[-1], 0.1, 0.5, 0.5, pictures.device) / 3
         centred = pictures - (pictures * window).sum((1, 2, 3), keepdim=True)
         spread = (centred.square() * window).sum((1, 2, 3), keepdim=True).sqrt()
-        x, skips, ups = _placed(centred / (2 * spread + 0.02)), [], []
+        x, skips, ups = _with_coordinates(centred / (2 * spread + 0.02)), [], []
         for layer in self.down:
             skips.append(x := layer(x))
         x = self.middle(skips.pop())
         for layer, skip in zip(self.up, reversed(skips), strict=True):
-            ups.append(x := layer(_placed(torch.cat([resized(x, skip.shape[-1]), skip], 1))))
+            x = layer(_with_coordinates(torch.cat([resized(x, skip.shape[-1]), skip], 1)))
+            ups.append(x)
         return x, (self.head(ups[1]) + 1).sigmoid()
 
 

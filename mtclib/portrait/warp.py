@@ -4,9 +4,9 @@ A motion code is relative. It says how a frame differs from a reference frame of
 so it is zero for the reference, and a code of zero gives back the source exactly. Chapter 17.
 
 For a face the code has three parts: the head's pose, which is measured; the change of the eyes and
-the nose, which ``nn.movers`` draws; and that of the mouth, which ``nn.mouth`` draws.
+the nose, which ``movers`` draws; and that of the mouth, which ``mouth`` draws.
 
-Shapes use B videos and T frames.
+The loss is in ``training``. Shapes use B videos and T frames.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -24,38 +24,36 @@ from mtclib.checks import Count, Weight
 from mtclib.model import Codes, Handling, Model, Presets, Settings, Stage
 from mtclib.models.presets import ON_A_GPU
 from mtclib.nn.blocks import inference
-from mtclib.portrait.augment import mirrored, other_eyes, other_mouths, relight, stretches
-from mtclib.portrait.head import EYES, Head, resemblance
+from mtclib.portrait import training
+from mtclib.portrait.head import POSE, Head, reference_scores
 from mtclib.portrait.mouth import SIDE, Lips, Mouth, lower_faces
 from mtclib.portrait.movers import ChangeEncoder, Mover, SourceReader
+from mtclib.portrait.training import Terms
 from mtclib.portrait.warping import (
     WIDE,
     align,
-    carried,
+    composed,
+    dilations,
+    feathered,
     fetch,
-    mismatch,
+    gaussian_window,
+    inverse_pose,
     places,
+    pose_flow,
     pull,
     ramp,
-    reaches,
     resized,
-    rigid,
-    spot,
     standardised,
-    undone,
-    unfolded,
 )
 
-POSE = 4  # the first units of a motion code: the head's x, y, roll and growth
 VIEW, ZOOM = 64, 0.7  # the motion encoder's pixels a side, and the share of a crop that it sees
 STEP = 8  # frames that are followed and drawn at once
 SHUT = 0.01  # lips that can close by less than this count as shut
-Terms = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class WarpSettings(Settings):
-    """The reference page on settings describes each one."""
+    """The warp's settings. The command line's reference page describes each one."""
 
     SIZES: ClassVar = (32, 64, 96, 128, 256)
 
@@ -99,7 +97,8 @@ class Source(NamedTuple):
     features: Tensor  # (B, F, s, s)
     head: Tensor  # (B, 1, s, s): how far each place follows the head
     skin: Tensor  # (B, 3, s, s): the picture, much blurred
-    face: tuple[Tensor, ...] = ()  # of a face: its head's ``reaches``, and then its ``Lips``
+    dilated: Any = None  # only of a face: the ``dilations`` of ``head``
+    lips: Any = None  # only of a face: its ``Lips``
 
 
 class WarpHandling(Handling):
@@ -127,7 +126,7 @@ class WarpHandling(Handling):
 class Warp(Model):
     """Moves the source's own pixels, and paints what they cannot show. It works at any size.
 
-    ``Codes.context`` is the source picture, and ``Codes.content`` just its mean colour.
+    ``Codes.context`` is the source picture, and ``Codes.content`` is just its mean colour.
     :meth:`encode` measures motion from a video's first frame. :meth:`reenact` chooses the frame.
 
     Example:
@@ -164,54 +163,56 @@ class Warp(Model):
         """
         both = torch.cat([reference[:, None], frames], 1)
         both = resized(both.flatten(0, 1), self.settings.size).unflatten(0, both.shape[:2])
-        pose = self._poses(both) if poses is None else poses.view(len(both), -1, POSE)
-        codes = [pose, self._change(both, pose)]
+        pose = self.head_poses(both) if poses is None else poses.view(len(both), -1, POSE)
+        codes = [pose, self.change_codes(both, pose)]
         if self.settings.faces:
             lowers = lower_faces(both, pose, places(SIDE, both.device))
             codes.append(self.mouth.motion(lowers, self.mouth.read(lowers[:, 0])))
         return torch.cat(codes, 2)
 
-    def _poses(self, frames: Tensor) -> Tensor:
-        """How the head has moved since the first of the frames: ``(B, T - 1, 4)``."""
+    def head_poses(self, frames: Tensor) -> Tensor:
+        """The head's poses ``(B, T - 1, 4)`` against the first of frames ``(B, T, 3, S, S)``."""
         if not self.settings.faces:
             return frames.new_zeros(len(frames), frames.shape[1] - 1, POSE)
         grey = frames.mean(2, keepdim=True)
         now, then = grey[:, 1:], grey[:, :1].expand_as(grey[:, 1:])
         return align(now.flatten(0, 1), then.flatten(0, 1)).unflatten(0, now.shape[:2])
 
-    def _change(self, frames: Tensor, pose: Tensor) -> Tensor:
-        """What else has changed since then. The head is held still, so that only this shows."""
+    def change_codes(self, frames: Tensor, pose: Tensor) -> Tensor:
+        """How frames ``(B, T, 3, S, S)`` differ from the first, once the head's pose is undone."""
         (B, T), device = frames.shape[:2], frames.device
         grey = frames.mean(2, keepdim=True).flatten(0, 1)
-        points, window = places(VIEW, device).repeat(B, 1, 1, 1), spot(VIEW, 0, 0.6, 0.6, device)
+        points = places(VIEW, device).repeat(B, 1, 1, 1)
+        window = gaussian_window(VIEW, 0, 0.6, 0.6, device)
         if self.settings.faces:
             points = ZOOM * points + points.new_tensor([0, -0.1]).view(2, 1, 1)
         if self.training:  # show it another face than the decoder must draw: w cannot describe it
-            points = points + stretches(B, VIEW, device)
+            points = points + training.random_stretches(B, VIEW, device)
             grey = grey + 0.015 * torch.rand(()) * torch.randn(grey.shape).to(device)
         points = points.repeat_interleave(T, 0)
-        seen = fetch(grey, points + rigid(F.pad(pose, (0, 0, 1, 0)).flatten(0, 1), points))
+        seen = fetch(grey, points + pose_flow(F.pad(pose, (0, 0, 1, 0)).flatten(0, 1), points))
         seen = standardised(seen, window).unflatten(0, (B, T))
         return self.encoder(seen[:, 1:], seen[:, 0])
 
     def read(self, pictures: Tensor) -> Source:
-        """Read pictures ``(B, 3, S, S)`` of any size."""
-        source = self._read(pictures)
+        """Read all that drawing needs from pictures ``(B, 3, S, S)`` of any size."""
+        source = self.read_features(pictures)
         if not self.settings.faces:
             return source
-        return source._replace(face=(reaches(source.head), *self._lips(pictures)))
+        return source._replace(dilated=dilations(source.head), lips=self._lips(pictures))
 
     def _lips(self, pictures: Tensor) -> Lips:
         at_rest, points = pictures.new_zeros(len(pictures), 0, POSE), places(SIDE, pictures.device)
         return self.mouth.read(lower_faces(pictures[:, None], at_rest, points)[:, 0])
 
-    def _read(self, pictures: Tensor) -> Source:
+    def read_features(self, pictures: Tensor) -> Source:
+        """Read pictures ``(B, 3, S, S)`` without the ``dilated`` masks and the ``lips``."""
         small = resized(pictures, self.settings.size)
         features, head = self.reader(small)
         side = features.shape[-1]
         return Source(pictures, features, resized(head, side), resized(resized(small, 8), side))
 
-    def _moved(self, source: Source, change: Tensor) -> Tensor:
+    def mover_maps(self, source: Source, change: Tensor) -> Tensor:
         """The mover's maps, at half the model's size. Of a face, it draws the eyes and the nose."""
         side, faces = source.head.shape[-1], self.settings.faces
         rim, bottom = faces * side * 3 // 16, faces * side * 5 // 16
@@ -230,22 +231,22 @@ class Warp(Model):
         """A face's maps with the head at rest, at the model's size."""
         s = self.settings
         change, speech = w[..., POSE:].chunk(2, 2)
-        flow, rest = self.mouth.maps(Lips(*source.face[1:]), speech, s.size // 2).split([2, 4], 1)
+        flow, rest = self.mouth.maps(source.lips, speech, s.size // 2).split([2, 4], 1)
         mouth = F.pad(torch.cat([flow / 2, rest], 1), (s.size // 4, s.size // 4, s.size // 2, 0))
-        return resized(self._moved(source, change), s.size) + mouth
+        return resized(self.mover_maps(source, change), s.size) + mouth
 
-    def _with_head(self, source: Source, pose: Tensor, maps: Tensor) -> Tensor:
-        """An expression is drawn on the head at rest, and then moves with the head."""
+    def with_head(self, source: Source, pose: Tensor, maps: Tensor) -> Tensor:
+        """Move ``maps``, which draw an expression on the head at rest, with the head's pose."""
         points = places(maps.shape[-1], maps.device)
         head = resized(source.head, maps.shape[-1]).repeat_interleave(pose.shape[1], 0)
-        back = head * rigid(undone(pose.flatten(0, 1)), points)
-        return ramp(1 - points.abs(), 0.12).prod(0) * carried(maps, back)  # the border stays
+        back = head * pose_flow(inverse_pose(pose.flatten(0, 1)), points)
+        return ramp(1 - points.abs(), 0.12).prod(0) * composed(maps, back)  # the border stays
 
     def maps(self, source: Source, w: Tensor) -> Tensor:
         """Codes ``(B, T, Dm)`` to a flow (2), a log-gain (1) and paint (3): ``(B T, 6, s, s)``."""
         if not self.settings.faces:
-            return self._moved(source, w[..., POSE:])
-        return self._with_head(source, w[..., :POSE], self._expression(source, w))
+            return self.mover_maps(source, w[..., POSE:])
+        return self.with_head(source, w[..., :POSE], self._expression(source, w))
 
     def wide_maps(self, source: Source, w: Tensor) -> Tensor:
         """One face's maps, for a square that is ``WIDE`` times its crop: ``(T, 6, s', s')``.
@@ -254,24 +255,24 @@ class Warp(Model):
         outermost cells are zero, so that the face sits in a larger picture without a seam.
         """
         side = round(WIDE * self.settings.size)
-        flow = resized(self._following(source, w), side)
+        flow = resized(self._head_flow(source, w), side)
         points = WIDE * (places(side, w.device) + flow)
         maps = fetch(self._expression(source, w), points, outside="zeros")
         maps[:, :2] = maps[:, :2] / WIDE + flow
         return maps
 
-    def _following(self, source: Source, w: Tensor) -> Tensor:
-        """The flow by which that square follows the head."""
-        points = WIDE * places(source.face[0].shape[-1], w.device)
-        back = rigid(undone(w[0, :, :POSE]), points) / WIDE
+    def _head_flow(self, source: Source, w: Tensor) -> Tensor:
+        """The flow by which the ``WIDE`` square around a face crop follows the head."""
+        points = WIDE * places(source.dilated.shape[-1], w.device)
+        back = pose_flow(inverse_pose(w[0, :, :POSE]), points) / WIDE
         fade = (points.max() - points.abs().amax(0)) / (WIDE - 0.9)
-        return back * unfolded(source.face[0], back).minimum(fade)
+        return back * feathered(source.dilated, back).minimum(fade)
 
     def _crop_maps(self, source: Source, w: Tensor) -> Tensor:
         """The middle of the ``wide_maps``, which covers the crop."""
-        flow = self._following(source, w)
+        flow = self._head_flow(source, w)
         rim = round(flow.shape[-1] * (1 - 1 / WIDE) / 2)
-        return carried(self._expression(source, w), WIDE * flow[..., rim:-rim, rim:-rim])
+        return composed(self._expression(source, w), WIDE * flow[..., rim:-rim, rim:-rim])
 
     def draw(self, picture: Tensor, maps: Tensor, finer: Tensor | None = None) -> Tensor:
         """``picture(p + flow) * gain + paint``, at the picture's size: ``(B T, 3, S, S)``.
@@ -289,95 +290,19 @@ class Warp(Model):
         return paint.addcmul(moved, gain.clamp(max=1).exp())
 
     def forward(self, windows: Tensor) -> Terms:
-        """Each of a window's first O frames is the source and the reference of all the others."""
+        """The loss terms. Each of a window's first O frames is the source of all the others."""
         terms = self.picture_terms(windows)
         if self.settings.faces:
             terms |= {k: v + terms.get(k, 0) for k, v in self.mouth_terms(windows).items()}
         return terms
 
     def picture_terms(self, windows: Tensor) -> Terms:
-        """The loss of all but a mouth. Eyes need a term of their own, being so small."""
-        s, (B, T), device = self.settings, windows.shape[:2], windows.device
-        if self.training and s.faces:
-            others = stretches(B, s.size, device) + other_eyes(B, s.size, device)
-            points = mirrored(places(s.size, device) + others)
-            windows = relight(fetch(windows.flatten(1, 2), points).unflatten(1, (T, 3)))
-        frames, side = self._each_first(windows), s.size // 2
-        source, pose = self._read(frames[:, 0]), self._poses(frames)
-        parts = {"picture": frames.new_tensor(side**-2)}
-        parts |= {"eyes": spot(side, *EYES, device)} if s.faces else {}
-
-        def to_maps(w: Tensor) -> Tensor:
-            maps = self._moved(source, w[..., POSE:])
-            return self._with_head(source, w[..., :POSE], maps) if s.faces else maps
-
-        w = torch.cat([pose, self._change(frames, pose)], 2)
-        terms, maps = self._terms(frames, w, to_maps, parts)
-        bend = maps[:, :2].diff(2, 2).abs().mean() + maps[:, :2].diff(2, 3).abs().mean()
-        return terms | {"bend": bend, "paint": maps[:, 2:].abs().mean()}
+        """The loss terms of all but a face's mouth."""
+        return training.picture_terms(self, windows)
 
     def mouth_terms(self, windows: Tensor) -> Terms:
-        """The loss of the lower face, which is cut out with the head held still."""
-        frames, device = self._each_first(windows), windows.device
-        points = places(SIDE, device)
-        if self.training:
-            B, T = windows.shape[:2]
-            points = self._each_first(other_mouths(B, T, SIDE, device)).flatten(0, 1)
-        lowers = lower_faces(frames, self._poses(frames), points)
-        if self.training:
-            lowers = relight(lowers.reshape(len(windows), -1, 3, SIDE, SIDE), 8).view(lowers.shape)
-        lips = self.mouth.read(lowers[:, 0])
-        w = self.mouth.motion(lowers, lips)
-        parts = {"mouth": spot(SIDE // 2, 0, 0.65, 0.5, device), "lips": lips.busy.detach().exp()}
-        terms, _ = self._terms(lowers, w, partial(self.mouth.maps, lips), parts, len(lowers))
-        return terms | self.mouth.terms(lowers, lips, w)
-
-    def _each_first(self, windows: Tensor) -> Tensor:
-        """O copies of each window, each with another frame in front: ``(B O, T, ...)``."""
-        count = windows.shape[1]
-        turns = [[j, *(t for t in range(count) if t != j)] for j in range(self.settings.order)]
-        return windows[:, torch.tensor(turns)].flatten(0, 1)
-
-    def _terms(
-        self,
-        frames: Tensor,
-        w: Tensor,
-        to_maps: Callable[[Tensor], Tensor],
-        parts: Terms,
-        scales: int = 1,
-    ) -> tuple[Terms, Tensor]:
-        """Draw the later frames from the first and their codes. Returns the terms and the maps.
-
-        Each of the ``parts`` is a window, whose term is the log of the mean error under it. That is
-        a Laplace likelihood with a fitted scale: one for the batch, or else one for each video.
-        """
-        s, pictures = self.settings, frames[:, 0]
-
-        def errors(drawn: Tensor, targets: Tensor, groups: int) -> Terms:
-            error = mismatch(drawn, targets, s.edge_weight, groups) + (
-                1e-4 if groups == 1 else 3e-3
-            )
-            return {name: (error * part).sum((1, 2)).log().mean() for name, part in parts.items()}
-
-        noise = torch.randn(*w.shape[:2], s.motion_size).to(w)  # the measured pose gets none
-        maps = to_maps(w + 0.05 * self.training * F.pad(noise, (w.shape[2] - s.motion_size, 0)))
-        terms = errors(self.draw(pictures, maps), frames[:, 1:].flatten(0, 1), scales)
-        terms["rate"] = w[..., -s.motion_size :].square().sum(2).mean()
-        if s.blind_weight:
-            drawn = self.draw(pictures, to_maps(self.foreign(w))).unflatten(0, (-1, s.order))
-            blind = errors(drawn[:, 1:].flatten(0, 1), drawn[:, :-1].flatten(0, 1), 1)
-            terms["blind"] = torch.stack([*blind.values()]).sum()
-        return terms, maps
-
-    def foreign(self, w: Tensor) -> Tensor:
-        """The codes that should turn each of one person's O pictures into the same frame.
-
-        That frame has another person's motion, and the BRL compares the results.
-        """
-        w = w.unflatten(0, (-1, self.settings.order)).detach()
-        foreign = w[:, :1, -1:].roll(1, 0)  # relative to the first picture
-        to_first = F.pad(w[:, 1:, :1], (0, 0, 0, 0, 1, 0))  # each picture's way to the first
-        return (foreign + to_first).flatten(0, 1)
+        """The loss terms of a face's mouth."""
+        return training.mouth_terms(self, windows)
 
     def loss_weights(self, progress: float) -> dict[str, float]:
         s = self.settings
@@ -414,10 +339,10 @@ class Warp(Model):
         if not self.settings.faces:
             apart = resized(frames, 16) - resized(picture, 16)
             return int(apart.abs().mean((1, 2, 3)).argmin())
-        poses = self._poses(torch.cat([frames[:1], frames])[None])[0]
+        poses = self.head_poses(torch.cat([frames[:1], frames])[None])[0]
         ajar, wanted = self._lips(frames).ajar, (self._lips(picture).ajar - SHUT).relu()
         miss = (ajar - ajar.min() - wanted).abs()
-        return int((resemblance(picture, frames, poses) - 24 * miss).argmax())
+        return int((reference_scores(picture, frames, poses) - 24 * miss).argmax())
 
     def reenact(self, source: Tensor, driver: Tensor) -> Tensor:
         """Move the source's first frame as the driver moves. The result has the source's size.
@@ -436,7 +361,7 @@ class Warp(Model):
     def reenact_stream(
         self, source: Tensor, driver: Iterable[Tensor], fps: float | None = None
     ) -> Iterator[Tensor]:
-        """The same for a driver of any length and frame rate, frame by frame."""
+        """Move the first frame of a source ``(T, 3, S, S)`` with a driver of any length."""
         self.check_videos(source[None])
         picture = source[:1].to(self.device)
         with inference(self):

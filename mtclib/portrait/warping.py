@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 LEVELS = (16, 16, 16, 40, 40, 40)  # the side of the pictures at each step of ``align``
+UPPER_FACE = (-0.03, 0.42, 0.3)  # the window over the eyes and the nose: its y, width and height
 WIDE = 1.5  # the side of the square that moves in a photograph, in face crops
-FURTHEST = 0.5  # of any number in a pose that it finds
+MAX_POSE = 0.5  # of any number in a pose that ``align`` finds
 
 
 def places(side: int, device: torch.device | None = None) -> Tensor:
@@ -41,27 +42,27 @@ def pull(x: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     return fetch(x, places(x.shape[-1], x.device) + resized(flow, x.shape[-1]), mode)
 
 
-def rigid(pose: Tensor, points: Tensor) -> Tensor:
+def pose_flow(pose: Tensor, points: Tensor) -> Tensor:
     """How far a pose ``(N, 4)``, of x, y, roll and growth, moves each of ``points``."""
     (dx, dy, roll, grow), (x, y) = pose.T[..., None, None], points.unbind(-3)
     return torch.stack([dx + grow * x - roll * y, dy + grow * y + roll * x], 1)
 
 
-def undone(pose: Tensor) -> Tensor:
-    """The pose ``(N, 4)`` that moves every point back."""
+def inverse_pose(pose: Tensor) -> Tensor:
+    """The poses ``(N, 4)`` that undo ``pose``: they move every point back."""
     dx, dy, roll, grow = pose.T
     area = (1 + grow).square() + roll.square()
     cos, sin = (1 + grow) / area, -roll / area
     return torch.stack([sin * dy - cos * dx, -cos * dy - sin * dx, sin, cos - 1], 1)
 
 
-def carried(maps: Tensor, flow: Tensor) -> Tensor:
+def composed(maps: Tensor, flow: Tensor) -> Tensor:
     """The maps that do what ``maps`` do, and then pull the result along a flow."""
     flow = resized(flow, maps.shape[-1])
     return pull(maps, flow) + F.pad(flow, (0, 0, 0, 0, 0, maps.shape[1] - 2))
 
 
-def reaches(mask: Tensor) -> Tensor:
+def dilations(mask: Tensor) -> Tensor:
     """A mask ``(N, 1, s, s)`` in a ``WIDE`` square, grown by 0 to 15 cells: ``(N, 16, 48, 48)``."""
     rim, margin = 2, round(32 * (WIDE - 1) / 2)  # nothing was learnt at the rim, which never moves
     masks = [F.pad(resized(mask, 32)[..., rim:-rim, rim:-rim], [margin + rim] * 4, "replicate")]
@@ -70,10 +71,10 @@ def reaches(mask: Tensor) -> Tensor:
     return torch.cat(masks, 1)
 
 
-def unfolded(masks: Tensor, flow: Tensor) -> Tensor:
-    """One of a mask's ``reaches`` for each flow, so that ``mask * flow`` folds nothing over.
+def feathered(masks: Tensor, flow: Tensor) -> Tensor:
+    """Soften a mask, given as its ``dilations``, so that ``mask * flow`` folds nothing over.
 
-    Its edge becomes a slope that is longer than the flow, so a small flow leaves it as it is.
+    The mask's edge becomes a slope that is longer than the flow. A small flow leaves it as it is.
     """
     cells = 1.5 * flow.abs().sum(1, keepdim=True) * flow.shape[-1] / 2 + 1e-6
     distances = torch.arange(masks.shape[1], device=flow.device).view(-1, 1, 1)
@@ -85,15 +86,15 @@ def ramp(x: Tensor, length: float | Tensor) -> Tensor:
     return (x / length).clamp(0, 1)
 
 
-def spot(side: int, y: float, wide: float, high: float, device: torch.device) -> Tensor:
-    """A bell-shaped window ``(side, side)`` around the point (0, y), which sums to 1."""
+def gaussian_window(side: int, y: float, wide: float, high: float, device: torch.device) -> Tensor:
+    """A Gaussian window ``(side, side)`` around the point (0, y), which sums to 1."""
     across, down = places(side, device)
     window = (-(across / wide).square() - ((down - y) / high).square()).clamp(min=-20).exp()
     return window / window.sum()
 
 
 def standardised(grey: Tensor, window: Tensor) -> Tensor:
-    """With a mean of 0 and a spread near 1 under the window, whatever the light."""
+    """Grey pictures with a mean of 0 and a spread near 1 under the window, in any light."""
     centred = grey - (grey * window).sum((2, 3), keepdim=True)
     return centred / ((centred.square() * window).sum((2, 3), keepdim=True).sqrt() + 0.01)
 
@@ -119,7 +120,8 @@ def align(frames: Tensor, reference: Tensor, start: Tensor | None = None) -> Ten
     pose, greys = frames.new_zeros(len(frames), 4), [x.mean(1, True) for x in (frames, reference)]
     pose, unknowns = pose if start is None else pose + start, torch.eye(4, device=frames.device)
     for side in sorted(set(LEVELS)):
-        window, points = spot(side, -0.03, 0.42, 0.3, frames.device), places(side, frames.device)
+        window = gaussian_window(side, *UPPER_FACE, frames.device)
+        points = places(side, frames.device)
         now, then = (resized(grey, side) for grey in greys)
         then = standardised(then, window)
         edged = F.pad(then, (1, 1, 1, 1), "replicate")
@@ -128,44 +130,24 @@ def align(frames: Tensor, reference: Tensor, start: Tensor | None = None) -> Ten
             edged[..., 2:, 1:-1] - edged[..., :-2, 1:-1],
         )
         slope = torch.cat([across, down], 1) * side / 4
-        effects = torch.einsum("ndyx,kdyx->nkyx", slope, rigid(unknowns, points))  # on each pixel
+        # How each unknown changes each pixel: the Jacobian.
+        effects = torch.einsum("ndyx,kdyx->nkyx", slope, pose_flow(unknowns, points))
         for _ in range(LEVELS.count(side)):
-            miss = standardised(fetch(now, points + rigid(pose, points)), window) - then
+            miss = standardised(fetch(now, points + pose_flow(pose, points)), window) - then
             typical = (miss.square() * window).sum((2, 3), keepdim=True)
             weighted = effects * window / (1 + miss.square() / (2 * typical + 1e-4))
             normal = weighted.flatten(2) @ effects.flatten(2).mT + 1e-3 * unknowns
             step = solve(normal, (weighted * miss).sum((2, 3)))
-            pose = (pose - step).clamp(-FURTHEST, FURTHEST)
+            pose = (pose - step).clamp(-MAX_POSE, MAX_POSE)
     return pose
 
 
-def likeness(frames: Tensor, other: Tensor, pose: Tensor, window: Tensor) -> Tensor:
+def correlation(frames: Tensor, other: Tensor, pose: Tensor, window: Tensor) -> Tensor:
     """The correlation ``(N,)`` of detail under a window, once frames are moved back by ``pose``."""
     points = places(len(window), frames.device)
     now, then = (resized(x.mean(1, True), len(window)) for x in (frames, other))
     blur = F.normalize(torch.ones_like(window).triu(-3).tril(3), p=1)  # the mean of 7 neighbours
-    now = fetch(now, points + rigid(pose, points))
+    now = fetch(now, points + pose_flow(pose, points))
     now, then = (x - blur @ x @ blur.T for x in (now, then))
     product, first, second = ((x * window).sum((1, 2, 3)) for x in (now * then, now**2, then**2))
     return product / (first * second + 1e-12).sqrt()
-
-
-def edginess(x: Tensor) -> Tensor:
-    """How strong the edges are, across and down, near each place: ``(N, 2, S / 2, S / 2)``."""
-    grey = x.mean(1, keepdim=True)
-    slopes = [F.pad(grey.diff(dim=3), (0, 1)), F.pad(grey.diff(dim=2), (0, 0, 0, 1))]
-    energy = F.avg_pool2d(torch.cat(slopes, 1).square(), 2)
-    return (F.avg_pool2d(energy, 3, 1, 1) + 1e-4).sqrt()
-
-
-def mismatch(drawn: Tensor, targets: Tensor, edge_weight: float, groups: int = 1) -> Tensor:
-    """The mean error at each place, in so many groups of pictures: ``(groups, S / 2, S / 2)``.
-
-    Pixel errors alone favour a blur wherever an edge's place is unsure, so this also compares how
-    strong the edges are in each small patch.
-    """
-    miss, edges = drawn - targets, (edginess(drawn) - edginess(targets)).abs()
-    pixels, edges = (
-        x.reshape(groups, -1, *x.shape[2:]).mean(1) for x in (miss.abs() + 5 * miss.square(), edges)
-    )
-    return resized(pixels, edges.shape[-1]) + edge_weight * edges

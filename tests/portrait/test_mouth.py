@@ -50,6 +50,8 @@ def test_the_lips_of_strangers_are_found_without_labels(shipped):
 def test_one_picture_mostly_tells_whether_the_lips_are_apart(shipped):
     ajar = torch.stack([shipped.read(lower(p, open=[0.0, 0.08])).ajar for p in PEOPLE])
     wider = ajar[:, 1] - ajar[:, 0]
+    # No label teaches this, and the shipped weights miss some open mouths. It need only hold for
+    # most people, since it is one of several votes for the reference frame.
     assert (wider <= 0).sum() <= 1 and wider.median() > 2 * SHUT and ajar[:, 0].median() < SHUT
 
 
@@ -60,6 +62,8 @@ def test_the_lips_part_as_far_as_the_drivers_or_less_for_a_narrow_gap(shipped):
 
     found = torch.stack([parting(person) for person in PEOPLE]).median(0).values
     narrow, wide = found / (2 * torch.tensor([0.05, 0.1]))
+    # A known limit of the shipped weights, which an exact model would not have: they give a gap of
+    # three pixels about 0.6 of its height. A wide gap must be right to within 30%.
     assert 0.5 < narrow < 1.3 and 0.7 < wide < 1.3
 
 

@@ -7,8 +7,8 @@ import torch
 import mtclib
 from mtclib.checks import DriverWarning
 from mtclib.data.face_art import POSE
-from mtclib.portrait.head import REACH
-from mtclib.portrait.warping import places, pull, resized, rigid, undone
+from mtclib.portrait.head import POSE_LIMITS
+from mtclib.portrait.warping import inverse_pose, places, pose_flow, pull, resized
 
 pytestmark = pytest.mark.filterwarnings("error::mtclib.checks.DriverWarning")
 FACES = mtclib.dataset("faces", "val", frames=12)
@@ -27,7 +27,7 @@ def drawn(person, **columns):
 
 
 def moved(picture, poses):
-    return pull(picture.expand(len(poses), -1, -1, -1), rigid(undone(poses), places(128)))
+    return pull(picture.expand(len(poses), -1, -1, -1), pose_flow(inverse_pose(poses), places(128)))
 
 
 def codes(warp, driver, fps=25):
@@ -53,8 +53,10 @@ def test_a_warp_takes_any_square_and_draws_at_the_sources_size(warp):
 def test_motion_is_relative_to_the_frame_that_is_most_like_the_source(warp):
     driver = drawn(7, open=[0.12, 0.08, 0, 0.1], shut=[0, 1, 0, 0])
     source = 0.7 * driver[2:3].flip(1)  # in another light
-    errors = (warp.reenact(source, driver) - source).square().mean((1, 2, 3))
-    assert 5 * errors[2] < errors[[0, 1, 3]].min()
+    errors = (warp.reenact(source, driver) - source).abs().amax((1, 2, 3))
+    # The head opens at rest in frame 0, whose open mouth shifts the measured pose a little. So in
+    # frame 2 it is a twentieth of a pixel off, which shows at the sharpest edges.
+    assert errors[2] < 0.03 and errors[[0, 1, 3]].min() > 0.1
 
 
 def test_the_reference_of_a_calm_photograph_is_not_a_blink_and_seldom_an_open_mouth(warp):
@@ -77,8 +79,8 @@ def test_a_nod_is_copied_and_a_slow_drift_is_absorbed(warp):
     poses = torch.zeros(200, 4)
     poses[:, 0], poses[:, 1] = 0.015 * seconds, 0.03 * (5 * seconds).sin()
     w = codes(warp, moved(drawn(4, open=[0]), poses), fps=10)
-    assert poses[-1, 0] > 2 * REACH[0] and w[:, 0].abs().max() < 0.7 * REACH[0]
-    torch.testing.assert_close(w[:, 1].diff(), poses[:, 1].diff(), atol=0.006, rtol=0)
+    assert poses[-1, 0] > 2 * POSE_LIMITS[0] and w[:, 0].abs().max() < 0.7 * POSE_LIMITS[0]
+    torch.testing.assert_close(w[:, 1], poses[:, 1], atol=0.006, rtol=0)
 
 
 def test_a_slow_nod_is_not_taken_for_a_drift(warp):
@@ -93,8 +95,8 @@ def test_a_far_turn_is_limited_smoothly_with_one_warning(warp):
     poses[:, 2] = (0.04 * torch.arange(40)).clamp(max=0.9)
     with pytest.warns(DriverWarning) as caught:
         w = codes(warp, moved(drawn(4, open=[0]), poses))
-    assert len(caught) == 1 and (w[:, :4].abs() <= torch.tensor(REACH)).all()
-    assert w[:, 2].max() > 0.8 * REACH[2] and w[:, :4].diff(dim=0).abs().max() < 0.045
+    assert len(caught) == 1 and (w[:, :4].abs() <= torch.tensor(POSE_LIMITS)).all()
+    assert w[:, 2].max() > 0.8 * POSE_LIMITS[2] and w[:, :4].diff(dim=0).abs().max() < 0.045
 
 
 def test_a_hidden_face_leaves_the_source_calm_and_is_found_again(warp):
@@ -109,7 +111,7 @@ def test_a_hidden_face_leaves_the_source_calm_and_is_found_again(warp):
 
 def test_no_pose_within_reach_folds_the_photograph_or_moves_its_border(warp):
     signs = torch.cartesian_prod(*[torch.tensor([-1.0, 1])] * 4)
-    w = torch.cat([signs * torch.tensor(REACH), torch.zeros(16, 24)], 1)
+    w = torch.cat([signs * torch.tensor(POSE_LIMITS), torch.zeros(16, 24)], 1)
     with torch.no_grad():
         maps = warp.wide_maps(warp.read(FACES[0].video[:1]), w[None])
     assert not maps[:, :, [0, -1]].any() and not maps[..., [0, -1]].any()

@@ -42,7 +42,7 @@ def painted(maps: Tensor, side: int) -> list[Tensor]:
 def lined(model: Warp, pictures: Tensor, side: int = 192) -> Tensor:
     """The lower faces of crops ``(B, 3, S, S)``, each with the line along which it would part."""
     with inference(model):
-        lips = Lips(*(part.cpu() for part in model.read(pictures.to(model.device)).face[1:]))
+        lips = Lips(*(part.cpu() for part in model.read(pictures.to(model.device)).lips))
     x, y = points = places(side)
     lower = lower_faces(pictures.cpu()[:, None], torch.zeros(len(pictures), 0, 4), points)[:, 0]
     line = F.interpolate(lips.line, (1, side), mode="bilinear")

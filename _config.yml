@@ -13,6 +13,7 @@ parse:
 sphinx:
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx.ext.viewcode]
   local_extensions:
+    captions: tools
     colab: tools
     filmed: tools
     lookup: tools
@@ -32,7 +33,7 @@ sphinx:
     # Serve nothing from a CDN, and prefer an animation's HTML form to its still.
     nb_ipywidgets_js: {}
     nb_mime_priority_overrides: [[html, text/html, 5]]
-    nb_code_prompt_show: Check the solution in code
+    nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     nb_merge_streams: true
     nb_render_markdown_format: myst

@@ -57,7 +57,8 @@ def obstacle(line):
 
 
 PRINTED = {page: lines for page in sorted(PAGES) if (lines := commands(page))}
-LEFT_OUT = sorted({line for lines in PRINTED.values() for line in lines if obstacle(line)})
+LINES = sorted({line for lines in PRINTED.values() for line in lines})
+BENCHMARKS = [line for line in LINES if line.startswith("python -m benchmarks") and obstacle(line)]
 each_page = pytest.mark.parametrize("page", PRINTED, ids=lambda path: path.stem)
 
 
@@ -219,9 +220,7 @@ def test_its_commands_run_in_order(page, patch, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", LEFT_OUT)
-def test_a_command_that_is_not_run_is_listed(line):
-    if line.startswith("python -m benchmarks"):  # argparse checks the flags before it gives help
-        words = [sys.executable, *shlex.split(line)[1:], "--help"]
-        subprocess.run(words, check=True, cwd=ROOT, capture_output=True)
-    pytest.skip(f"{line}: {obstacle(line)}")
+@pytest.mark.parametrize("line", BENCHMARKS)
+def test_a_benchmark_that_is_not_run_has_real_flags(line):
+    words = [sys.executable, *shlex.split(line)[1:], "--help"]  # argparse checks the flags first
+    assert subprocess.run(words, cwd=ROOT, capture_output=True).returncode == 0

@@ -13,6 +13,8 @@ import nbformat
 from docutils import nodes
 from sphinx.application import Sphinx
 
+# These train video networks. The others would only use up a reader's ration of GPU time.
+ON_A_GPU = ("book/05-training", "book/09-training-the-flow", "book/14-your-own-videos")
 LINK = re.compile(r"(?<=\]\()([\w./-]+)\.(ipynb|md)(?:#([^)\s]+))?(?=\))")
 
 
@@ -34,8 +36,8 @@ def site_url(page: str) -> str:
 
 
 def write_copy(app: Sphinx, page: str) -> None:
-    """Copy a notebook so that it installs mtclib at the commit being built. A chapter also asks
-    for a GPU. Relative links mean nothing in Colab, so they lead to other copies or to the site."""
+    """Copy a notebook so that it installs mtclib at the commit being built. Relative links
+    mean nothing in Colab, so they lead to other copies or to the site."""
 
     def absolute(link: re.Match[str]) -> str:
         target = posixpath.normpath(posixpath.join(posixpath.dirname(page), link[1]))
@@ -50,7 +52,7 @@ def write_copy(app: Sphinx, page: str) -> None:
             cell.source = LINK.sub(absolute, cell.source)
     package = f"mtclib[notebook] @ git+{repository_url()}@{os.environ['GITHUB_SHA']}"
     notebook.cells.insert(0, nbformat.v4.new_code_cell(f'%pip install --quiet "{package}"'))
-    if posixpath.dirname(page) == "book":
+    if page in ON_A_GPU:
         notebook.metadata.update(accelerator="GPU", colab={"gpuType": "T4"})
     path = Path(app.outdir).parent / "colab" / f"{page.removeprefix('book/')}.ipynb"
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 Sphinx ranks an index entry above any other match. So each name in the glossary gets an entry on the
 page that the glossary links to, and each command and flag gets one on the command line's page.
+Each setting gets one at its row of a table.
 """
 
 import re
@@ -16,10 +17,12 @@ from sphinx.transforms import SphinxTransform
 
 ROOT = Path(__file__).parents[1]
 GLOSSARY, COMMANDS = "book/reference/glossary", "book/reference/command-line"
-# What people search for that is no term of the field: the page, its heading, and the words.
+DATA = "book/reference/data"
+# What people search for that is no term of the field: the page, a phrase on it, and the words.
 TOPICS = [
-    ("book/reference/data", "Licences", ["licence", "license", "licences", "licenses"]),
+    (DATA, "Licences", ["licence", "license", "licences", "licenses"]),
     ("book/reference/install", "Install", ["install", "installation", "pip install", "CUDA"]),
+    (COMMANDS, "torchrun", ["torchrun", "multi-GPU", "multi GPU", "several GPUs", "DDP"]),
     ("book/teaching", "Teaching", ["teaching", "syllabus", "course", "nbgrader"]),
 ]
 
@@ -62,6 +65,20 @@ def commands(document: nodes.document) -> Iterator[tuple[list[str], nodes.Elemen
         yield [flag], explanation(document, [flag])
 
 
+def settings(document: nodes.document) -> Iterator[tuple[list[str], nodes.Element]]:
+    """The names in the first column of each table of settings or options, with their row.
+
+    One that is also a term, as ``chunk`` is, gets an equals sign, which ranks it below the term.
+    """
+    terms = {name.lower() for term in glossary() for name in term.names}
+    for table in document.findall(nodes.table):
+        heading, *rows = table.findall(nodes.row)
+        if heading.astext().startswith(("Setting", "Option")):
+            for row in rows:
+                if names := [name.astext() for name in row[0].findall(nodes.literal)]:
+                    yield [f"{name}=" if name in terms else name for name in names], row
+
+
 class AddEntries(SphinxTransform):
     default_priority = 800  # before Sphinx collects the index
 
@@ -71,9 +88,14 @@ class AddEntries(SphinxTransform):
         places += [(names, explanation(document, [h])) for p, h, names in TOPICS if p == page]
         if page == COMMANDS:
             places += commands(document)
+        if page in (COMMANDS, DATA):
+            places += settings(document)
+        taken = set()
         for names, place in places:
             if not place["ids"]:
-                place["ids"].append(f"term-{nodes.make_id(names[0])}")
+                anchor = f"term-{nodes.make_id(names[0])}"
+                place["ids"].append(f"{anchor}-{len(taken)}" if anchor in taken else anchor)
+                taken.add(place["ids"][0])
             entries = [("single", name, place["ids"][0], "main", None) for name in names]
             document += addnodes.index(entries=entries)
         if places:

@@ -26,9 +26,9 @@ VIEWS = {
 TILE = 1500  # pixels of a page's height in one column of a picture
 UNFOLD = "document.querySelectorAll('details:not(.mtc-slider *)').forEach((d) => (d.open = true))"
 FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-# Hide all but the figures and tables, and the paragraph after each.
+# Hide all but the figures and tables, their captions, and the paragraph after each.
 ONLY_FIGURES = """() => {
-  const figure = (e) => e && (e.matches("table, img") || e.querySelector("table, img"));
+  const figure = (e) => e?.matches("table, img, .caption-of-figure, :has(table, img)");
   for (const e of document.querySelectorAll("article section > :not(section, h1), .cell_input")) {
     const comment = e.matches("p") && figure(e.previousElementSibling);
     if (!figure(e) && !comment && !e.matches(".scroll-cue")) e.style.display = "none";
@@ -59,6 +59,9 @@ FAULTS = r"""() => {
   }
   for (const e of all(".equation > .number")) {
     if (e.getBoundingClientRect().right > width) say("an equation's number off the screen", e);
+  }
+  for (const e of all(".cell_output :is(.stream, .text_plain) pre")) {
+    if (e.scrollWidth > e.clientWidth + 4) say("a printed line that is cut off", e);
   }
   for (const e of all("img")) if (!e.naturalWidth || !e.alt) say("no picture, or no alt text", e);
   if (document.documentElement.scrollWidth > width) found.push("the page scrolls sideways");
@@ -103,6 +106,7 @@ def build_alone(pages: dict[str, str], folder: Path) -> list[Path]:
     """Build only these texts, without the playground. Returns their paths in the folder."""
     names = list(map(Path, pages))
     shutil.copytree(ROOT / "book/_static", folder / "book/_static")
+    shutil.copytree(ROOT / "mtclib/book/diagrams", folder / "mtclib/book/diagrams")
     for name, text in pages.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")

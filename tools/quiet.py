@@ -1,4 +1,4 @@
-"""A Sphinx extension: take out of the pages what only logs errors, or distracts a reader."""
+"""A Sphinx extension: take out what logs errors, or distracts or misleads a reader."""
 
 import re
 from pathlib import Path
@@ -27,7 +27,15 @@ def drop_diagram_calls(app: Sphinx, doctree: nodes.document, page: str) -> None:
             part.parent.remove(part)
 
 
+def label_solutions(app: Sphinx, doctree: nodes.document) -> None:
+    """A cell that is folded whole is a solution. Other folded code keeps the usual label."""
+    for cell in doctree.findall(nodes.container):
+        if "tag_hide-cell" in cell["classes"]:
+            cell["prompt_show"] = "Check the solution in code"
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("doctree-read", label_solutions)
     app.connect("doctree-resolved", drop_diagram_calls)
     app.connect("builder-inited", drop_thebe)
     app.connect("build-finished", drop_font_preloads)

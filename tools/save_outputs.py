@@ -15,6 +15,9 @@ for path in sys.argv[1:]:
         if cell.cell_type == "code":
             # stderr names the device, and holds the progress bars.
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+            if {"hide-cell", "hide-input"} & set(cell.metadata.get("tags", ())):
+                # The tags fold a cell on the site. JupyterLab and Colab each have their own mark.
+                cell.metadata.update(jupyter={"source_hidden": True}, cellView="form")
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
     nbformat.write(notebook, path)
     print("Saved", path)

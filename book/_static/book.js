@@ -1,4 +1,4 @@
-// What a narrow screen needs and CSS cannot do: shrink wide maths, and say what scrolls sideways.
+// What CSS cannot do: shrink wide maths, say what scrolls sideways, and keep TeX out of search.
 
 const SMALLEST = 0.72; // of the text's size; wider maths scrolls
 
@@ -55,4 +55,23 @@ addEventListener("load", async () => {
   main.addEventListener("click", zoom);
   layOut();
   main.dataset.laidOut = "";
+});
+
+// Search quotes a page as it is before MathJax runs. In a quotation, a formula that is plain text
+// stays, and any other becomes an ellipsis.
+const GREEK = { alpha: "α", beta: "β", lambda: "λ", pi: "π", sigma: "σ", mu: "μ" };
+
+function withoutTeX(text) {
+  const plain = (...found) => {
+    const tex = found[1] ?? found[2] ?? found[3];
+    const letters = tex.replace(/\\([a-z]+)/g, (command, name) => GREEK[name] ?? command);
+    return /[\\{}^_]/.test(letters) ? "…" : letters;
+  };
+  return text.replace(/\\\((.*?)\\\)|\\\[(.*?)\\\]|\$([^$\n]+)\$/gs, plain).replace(/…(\s*…)+/g, "…");
+}
+
+addEventListener("DOMContentLoaded", () => {
+  if (typeof Search === "undefined") return;
+  const { htmlToText } = Search;
+  Search.htmlToText = (...page) => withoutTeX(htmlToText(...page));
 });

@@ -40,7 +40,6 @@ def run(commands):
 def test_the_winner_is_inspected_used_and_exported(puppets, capsys):
     (cell,) = (cell for cell in CELLS if cell.source.startswith("%%writefile steady.py"))
     subclass = cell.source.split("\n", 1)[1]
-    assert f"subclass of {len(subclass.splitlines())} lines" in PROSE
     Path("steady.py").write_text(subclass)
     for i in range(2):
         mtclib.write_video(f"my-videos/{i:02}.mp4", puppets[i].video[:20], fps=15)

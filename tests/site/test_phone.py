@@ -1,6 +1,8 @@
-"""Maths and tables on a narrow screen, on a page made to be awkward."""
+"""Maths, tables and cells on a narrow screen, on pages made to be awkward."""
 
+import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tools.phone import RELATIONS, SIGNS, flowing, pieces
 from tools.preview import FAULTS, build_alone, visit
@@ -60,4 +62,24 @@ def test_an_awkward_page_is_readable_on_a_phone(browser, tmp_path):
 
     page.add_style_tag(content="article .formula { flex-wrap: nowrap } .clause { flex: none }")
     assert "too wide" in page.evaluate(FAULTS)[0]
+    page.close()
+
+
+def test_a_notebook_shows_its_captions_folds_and_printed_lines(browser, tmp_path):
+    printed = new_output("stream", name="stdout", text="A long line. " * 20)
+    cells = [
+        new_markdown_cell("# Cells"),
+        new_code_cell("plot()", outputs=[printed], metadata={"tags": ["hide-input"]}),
+        new_markdown_cell("> **Figure 3.1.** Look at $z$.\n\nSee Figure 3.1."),
+        new_code_cell("assert True", metadata={"tags": ["hide-cell"]}),
+    ]
+    notebook = new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
+    (html,) = build_alone({"book/cells.ipynb": nbformat.writes(notebook)}, tmp_path)
+    page, errors = visit(browser, (tmp_path / html).as_uri(), "phone")
+    assert page.evaluate(FAULTS) == [] and errors == []
+    labels = page.locator("details.hide summary .collapsed").all_text_contents()
+    assert labels == ["Show the code", "Check the solution in code"]
+    assert page.locator(".caption-of-figure").inner_text().startswith("Figure 3.1. Look at")
+    target = page.get_by_role("link", name="Figure 3.1").get_attribute("href")
+    assert "plot()" in page.locator(target).text_content()
     page.close()

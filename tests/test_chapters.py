@@ -47,12 +47,14 @@ def test_its_figures_are_numbered_in_order_and_its_mentions_lead_to_them(path):
     assert renumber(texts, chapter_of(path)) == texts, f"Run: python tools/captions.py {path}"
 
 
-@each([path for path in NOTEBOOKS if "> **Figure " in path.read_text("utf-8")])
+@each(NOTEBOOKS)
 def test_each_figure_has_its_caption_and_each_caption_its_figure(path):
+    numbered = bool(CAPTION.search(text(path, "markdown")))  # a page numbers all figures, or none
     for cell, after in pairwise(cells(path)):
         shown = (output.get("data", {}).get("text/html", "") for output in cell.get("outputs", ()))
         pictured = any("<img" in html for html in shown)
-        assert pictured == bool(CAPTION.match(after.source)), f"after:\n{cell.source}"
+        captioned = bool(CAPTION.match(after.source))
+        assert captioned == (pictured and numbered), f"after:\n{cell.source}"
 
 
 @each(CHAPTERS)

@@ -23,9 +23,10 @@ test-full: test
 lab: $(INSTALLED)
 	$(BIN)/jupyter lab book
 
-# Run the chapters and save their outputs. CHAPTERS=book/02-elbo.ipynb picks one.
+# Number the chapters' figures, and save their outputs. CHAPTERS=book/02-elbo.ipynb picks one.
 CHAPTERS ?= book/*.ipynb
 outputs: $(INSTALLED)
+	$(BIN)/python tools/captions.py $(CHAPTERS)
 	$(BIN)/python tools/save_outputs.py $(CHAPTERS)
 	$(BIN)/python tools/draw_cover.py
 

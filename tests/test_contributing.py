@@ -1,4 +1,4 @@
-"""The examples of CONTRIBUTING.md, followed in a copy of the package."""
+"""Adding a model and a data set as CONTRIBUTING.md says, in a copy of the package."""
 
 import json
 import re
@@ -12,6 +12,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
+def example(page, heading):
+    text = (ROOT / f"book/reference/{page}.md").read_text("utf-8")
+    return re.search(rf"## {heading}\n.*?```python\n(.*?)```", text, re.S)[1]
+
+
 @pytest.mark.slow
 def test_a_model_and_a_data_set_each_take_one_file_and_one_line(tmp_path):
     def python(*args):
@@ -19,17 +24,18 @@ def test_a_model_and_a_data_set_each_take_one_file_and_one_line(tmp_path):
 
     shutil.copytree(ROOT / "mtclib", tmp_path / "mtclib")
     shutil.copy(ROOT / "tests/models/test_interface.py", tmp_path)
-    guide = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
-    files = re.findall(r"Write `mtclib/(\w+)/(\w+)\.py`.*?```python\n(.*?)```", guide, re.S)
-    page = (ROOT / "book/reference/own-model.md").read_text("utf-8")
-    files.insert(0, ("models", "painter", re.findall(r"```python\n(.*?)```", page, re.S)[1]))
-    for (part, name, source), table in zip(files, ("MODELS", "DATASETS"), strict=True):
-        (tmp_path / f"mtclib/{part}/{name}.py").write_text(source)
-        with (tmp_path / f"mtclib/{part}/__init__.py").open("a") as listing:
-            listing.write(f"from mtclib.{part}.{name} import {name.title()}\n")
-            listing.write(f"{table}['{name}'] = {name.title()}\n")
+    painter, bars = (
+        example("own-model", "Write a whole model"),
+        example("data", "A data set in code"),
+    )
+    (tmp_path / "mtclib/models/painter.py").write_text(painter)
+    (tmp_path / "mtclib/data/bars.py").write_text(bars)
+    with (tmp_path / "mtclib/models/__init__.py").open("a") as listing:
+        listing.write("MODELS['painter'] = 'mtclib.models.painter:Painter'\n")
+    with (tmp_path / "mtclib/data/__init__.py").open("a") as listing:
+        listing.write("from mtclib.data.bars import Bars\nDATASETS['bars'] = Bars\n")
     with (tmp_path / "mtclib/evaluation/classifier.py").open("a") as file:
-        file.write("OTHER_STEPS = 20\n")  # a poor judge will do
+        file.write("OTHER_STEPS = 20\n")  # a poor classifier will do
 
     assert "passed" in python("pytest", "test_interface.py", "-k", "painter")
     python("mtclib", "train", "painter", "bars", "-o", "run", "--steps", "5")

@@ -1,4 +1,11 @@
-"""A Sphinx extension: put the playground's runtime, models and samples beside its scripts."""
+"""A Sphinx extension: put the playground's runtime, models and samples beside its scripts.
+
+The page is ``book/playground.md``, and its scripts are in ``book/_static/playground/``. The build
+exports the models, fetches the pinned runtime with ``npm``, and copies the face cascade from the
+installed OpenCV. The scripts only find, cut and paste faces, and render them from the model's maps,
+which ONNX Runtime does slowly. ``mtclib/portrait/live_graph.py`` traces all else from ``Warp`` and
+``Head``, so those must not branch on a tensor.
+"""
 
 import json
 import shutil

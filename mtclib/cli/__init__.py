@@ -74,14 +74,14 @@ def parser() -> argparse.ArgumentParser:
     command("list", "commands:list_names", "List the models, data sets and tables.")
     check = command("check", "check:check", "Try every model on a device.")
     inspect = command(
-        "inspect", "commands:inspect", "Describe a video, a folder of videos, a run or a model."
+        "inspect", "inspection:inspect", "Describe a video, a folder of videos, a run or a model."
     )
     train = command("train", "commands:train", "Train a model. The same command resumes the run.")
     reenact = command("reenact", "commands:reenact", "Give a source's content a driver's motion.")
-    encode = command("encode", "commands:encode", "Export the codes of every chunk.")
-    evaluate = command("evaluate", "commands:evaluate", "Score a model's swaps on held-out clips.")
-    probe = command("probe", "commands:probe", "Test what each code says about each label.")
-    compare = command("compare", "commands:compare", "Score several models on the same swaps.")
+    encode = command("encode", "scoring:encode", "Export the codes of every chunk.")
+    evaluate = command("evaluate", "scoring:evaluate", "Score a model's swaps on held-out clips.")
+    probe = command("probe", "scoring:probe", "Test what each code says about each label.")
+    compare = command("compare", "scoring:compare", "Score several models on the same swaps.")
     export = command("export", "commands:export", "Write a model as one file, to hand on.")
     reproduce = command("reproduce", "commands:reproduce", "Run a table of the book, and print it.")
 

@@ -1,5 +1,7 @@
 """``mtclib inspect``: what a model would see of some videos, or what a saved model holds."""
 
+import argparse
+import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,12 +11,12 @@ from typing import Any
 from torch import Tensor
 
 from mtclib.checks import check_choice
+from mtclib.cli.commands import data_options, output_file
 from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import SPLITS, Clips
 from mtclib.data.description import summarise
 from mtclib.evaluation.curves import write_curves
-from mtclib.files import check_output
-from mtclib.runs.card import brief, card, section
+from mtclib.runs.export import brief, card, section
 from mtclib.runs.saving import BEST_FILE, MODEL_FILE, locate, read_model, shipped
 from mtclib.text import aligned
 from mtclib.video import DEFAULT_FPS
@@ -27,11 +29,14 @@ COLUMNS, SHOWN_FILES, SHOWN_DRAWN = 4, 200, 8  # of the sheet; the last two are 
 Report = dict[str, Any]
 
 
+def inspect(args: argparse.Namespace) -> None:
+    report = describe(args.path, data_options(args), args.out)
+    print(json.dumps(report, indent=2) if args.json else as_text(report))
+
+
 def describe(name: str, options: dict[str, Any], out: str | None = None) -> Report:
     """Describe whatever ``name`` is, in plain values, and draw it into the PNG file ``out``."""
-    path, sheet = Path(name).expanduser(), None if out is None else check_output(out, name)
-    if sheet and (sheet.suffix.lower() != ".png" or sheet.is_dir()):
-        raise ValueError(f"Cannot write {out}: name a file that ends in .png.")
+    path, sheet = Path(name).expanduser(), output_file(out, ".png", name)
     if name in shipped() or path.suffix == ".safetensors" or (path / MODEL_FILE).exists():
         if options:
             raise ValueError("--set describes videos, and cannot change a saved model.")

@@ -2,9 +2,9 @@
 
 import torch
 import torch.nn.functional as F
-from mtclib.models.base import Codes, Model
 from torch import Tensor
 
+from mtclib import Codes, Model
 from mtclib.data.clips import SPLITS, Clip, Clips
 from mtclib.nn.autoencoders import CompactAutoencoder
 

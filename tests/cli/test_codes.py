@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mtclib
-from mtclib.runs.codes import export_codes
+from mtclib.cli.scoring import export_codes
 
 
 @pytest.mark.parametrize(("name", "data"), [("warp-grid", "faces"), ("mtcvae-puppets", "puppets")])

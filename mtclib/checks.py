@@ -53,12 +53,6 @@ def check_fps(value: float) -> None:
         raise ValueError(f"fps must lie between 0.01 and 1000 frames a second, not {value!r}.")
 
 
-def check_flag(what: str, value: object) -> None:
-    """Refuse anything but a bool: the string ``"no"`` would count as true."""
-    if not isinstance(value, bool):
-        raise ValueError(f"{what} must be true or false, not {value!r}.")
-
-
 def kind_of(value: Any) -> str:
     """What a wrong argument is, for an error: its type, and an array's dtype and shape."""
     if hasattr(value, "dtype") and hasattr(value, "shape"):
@@ -107,8 +101,8 @@ def _check(what: str, value: object, kind: Any) -> None:
             check(what, value)
     elif origin is Literal and all(isinstance(choice, str) for choice in arguments):
         check_choice(what, value, arguments)
-    elif kind is bool:
-        check_flag(what, value)
+    elif kind is bool and not isinstance(value, bool):  # the string "no" would count as true
+        raise ValueError(f"{what} must be true or false, not {value!r}.")
     elif kind in (int, float) and not isinstance(value, Real):
         raise ValueError(f"{what} must be a number, not {value!r}.")
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tabulate import tabulate
 from tqdm import tqdm
 
 
@@ -28,7 +29,5 @@ def aligned(rows: Mapping[str, Mapping[str, Any]]) -> str:
         second  20  3
     """
     columns = list({column: None for row in rows.values() for column in row})
-    lines = [["", *columns]]
-    lines += [[name, *(str(row.get(c, "-")) for c in columns)] for name, row in rows.items()]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    lines = [[name, *(str(row.get(c, "-")) for c in columns)] for name, row in rows.items()]
+    return tabulate([["", *columns], *lines], tablefmt="plain", disable_numparse=True)

@@ -34,8 +34,8 @@ def test_a_model_and_a_data_set_each_take_one_file_and_one_line(tmp_path):
         listing.write("MODELS['painter'] = 'mtclib.models.painter:Painter'\n")
     with (tmp_path / "mtclib/data/__init__.py").open("a") as listing:
         listing.write("from mtclib.data.bars import Bars\nDATASETS['bars'] = Bars\n")
-    with (tmp_path / "mtclib/evaluation/classifier.py").open("a") as file:
-        file.write("OTHER_STEPS = 20\n")  # a poor classifier will do
+    with (tmp_path / "mtclib/data/clips.py").open("a") as file:
+        file.write("Clips.classifier_steps = 20\n")  # a poor one will do
 
     assert "passed" in python("pytest", "test_interface.py", "-k", "painter")
     python("mtclib", "train", "painter", "bars", "-o", "run", "--steps", "5")

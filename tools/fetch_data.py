@@ -3,17 +3,16 @@
 import argparse
 from pathlib import Path
 
-from mtclib.data.download import ORIGINS, public_file, public_names
+from mtclib.data.download import public_file, registry
 from mtclib.files import atomic
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
 folder = parser.parse_args().folder
 try:
-    for collection in ORIGINS:
-        for name in public_names(collection):
-            with atomic(folder / collection / name) as draft:
-                draft.write_bytes(public_file(collection, name).read_bytes())
-        print(f"{collection}: {len(public_names(collection))} files")
+    for path in registry():
+        with atomic(folder / path) as draft:
+            draft.write_bytes(public_file(*path.split("/", 1)).read_bytes())
+    print(f"{len(registry())} files are in {folder}")
 except OSError as error:
     raise SystemExit(str(error)) from error

@@ -3,14 +3,14 @@
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mtclib.checks import BuiltIn, check_choice
 from mtclib.data.clips import Clips
 from mtclib.data.corpora import MHAD, MUG, CKPlus, CremaD, Grid, GridUnseen, TaiChi
-from mtclib.data.download import ARCHIVES, DRAWN, own_copy
+from mtclib.data.download import own_copy
 from mtclib.data.dsprites import CausalDSprites, MovingDSprites, SimpleDSprites
 from mtclib.data.expressions import Expressions
 from mtclib.data.faces import Faces, Talkers
@@ -19,18 +19,18 @@ from mtclib.data.folder import Folder, is_run, scan
 from mtclib.data.lpc import LPC
 from mtclib.data.mnist import MovingMNIST
 from mtclib.data.puppets import Puppets
-from mtclib.data.sprites import sprites
+from mtclib.data.sprites import Sprites
 from mtclib.data.weizmann import Weizmann
 from mtclib.video.decode import why_not_video
 
-DATASETS: dict[str, Callable[..., Clips]] = {
+DATASETS: dict[str, type[Clips]] = {
     "puppets": Puppets,
     "expressions": Expressions,
     "s-dsprites": SimpleDSprites,
     "c-dsprites": CausalDSprites,
     "dsprites": MovingDSprites,
     "moving-mnist": MovingMNIST,
-    "sprites": sprites,
+    "sprites": Sprites,
     "lpc": LPC,
     "weizmann": Weizmann,
     "grid": Grid,
@@ -74,7 +74,10 @@ def options_of(name: BuiltIn | Path) -> list[str]:
     """The options that :func:`dataset` takes for it."""
     if isinstance(name, Path):
         return [key for key in inspect.signature(Folder).parameters if key not in ("split", "root")]
-    return [key for key in inspect.signature(DATASETS[name]).parameters if key != "split"]
+    own = inspect.signature(kind := DATASETS[name]).parameters
+    passes_on = any(option.kind is option.VAR_KEYWORD for option in own.values())
+    options = {**(inspect.signature(kind.__mro__[1]).parameters if passes_on else {}), **own}
+    return [k for k, option in options.items() if k != "split" and option.kind < option.VAR_KEYWORD]
 
 
 def dataset(name: str | Path, split: str = "train", **options: Any) -> Clips:
@@ -91,7 +94,7 @@ def dataset(name: str | Path, split: str = "train", **options: Any) -> Clips:
         torch.Size([12, 3, 64, 64])
     """
     name = which(name, options)
-    if name in DRAWN:
+    if not isinstance(name, Path) and "root" not in options_of(name):
         options.pop("root", None)  # drawn, not read
     for key in options:
         check_choice(f"option of {name}", key, options_of(name))
@@ -102,11 +105,12 @@ def dataset(name: str | Path, split: str = "train", **options: Any) -> Clips:
 
 def needs(name: str) -> tuple[bool, str]:
     """Whether a data set can be had, and from where. It opens no file and no connection."""
-    if name in (*DRAWN, "expressions"):
+    kind = DATASETS[name]
+    if kind.origin == "drawn":
         return True, "drawn by mtclib"
-    if name in ("sprites", "lpc", "moving-mnist", "weizmann", "grid", "grid-unseen", "talkers"):
+    if kind.origin == "public":
         return True, "public files, from $MTCLIB_DATA or downloaded once"
-    place = "/".join(filter(None, [name, ARCHIVES.get(name)]))
+    place = f"{name}/{kind.archive_name}".rstrip("/")
     try:
         return True, f"your own copy in {own_copy(place, None)}"
     except FileNotFoundError:

@@ -25,7 +25,7 @@ OPEN_MAPS = 20_000  # Linux allows a process 65,530
 
 
 def cache_folder() -> Path:
-    """For downloads, decoded frames and judges: ``$MTCLIB_CACHE``, or the user's cache."""
+    """For downloads, decoded frames and classifiers: ``$MTCLIB_CACHE``, or the user's cache."""
     import pooch
 
     return Path(os.environ.get("MTCLIB_CACHE") or pooch.os_cache("mtclib")).expanduser()

@@ -20,6 +20,8 @@ EXPRESSIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise")
 class Corpus(Folder):
     """A published collection."""
 
+    classifier_steps = 2000
+
     def match(self, pattern: str, example: str) -> Labels:
         """The videos whose path ends as ``pattern`` says, labelled by its named groups."""
         above = self.root.resolve().name  # the root itself may be the first folder of the pattern
@@ -138,7 +140,7 @@ class TaiChi(Corpus):
 class Grid(Corpus):
     """Ten talkers of the GRID corpus (Cooke et al., 2006), who each say one sentence."""
 
-    name, crop = "grid", "face"
+    name, crop, origin = "grid", "face", "public"
     least_val = 1  # the book's figures are those of seven training talkers
 
     def locate(self, root: str | Path | None) -> Path:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from mtclib.data import DATASETS, dataset, which
-from mtclib.data.clips import FOLD_OPTIONS, SPLITS, Clips, as_clips, seeded
+from mtclib.data.clips import SPLITS, Clips, as_clips, seeded
 from mtclib.data.folder import Folder
 from mtclib.data.splits import known_splits
 
@@ -64,8 +64,8 @@ def _folder(name: str | Path, options: Mapping[str, Any]) -> Folder:
     return cast(Folder, dataset(name, **options))
 
 
-def _names_files(name: str | Path) -> bool:
-    return getattr(DATASETS.get(cast(str, name), Folder), "from_files", False)
+def _kind(name: str | Path) -> type[Clips]:
+    return Folder if isinstance(name, Path) else DATASETS[name]
 
 
 def _keeping(folder: Folder, splits: Mapping[str, str] | None) -> Folder:
@@ -95,7 +95,7 @@ def open_data(
         if "split" in options:
             raise ValueError("Training reads the train split. Pass a data set to use another.")
         data = which(data, options)
-        if _names_files(data):
+        if _kind(data).from_files:
             folder = _keeping(_folder(data, options), splits)
             clips, val = folder.select("train"), folder.select("val")
         else:
@@ -113,35 +113,27 @@ def open_data(
     return Description(clips, val, clips.name, clips.size, fps and float(fps), clips.crop, recipe)
 
 
-def reopen(
-    name: str | Path,
-    split: str | None,
-    history: Mapping[str, Any],
-    look: Mapping[str, Any],
-    options: Mapping[str, Any],
-) -> list[Clips]:
+def clips_for(model: "Model", name: str | Path, split: str | None, **options: Any) -> list[Clips]:
     """Open one split, or all three for None, in the way that a model's training did.
 
     Files keep the split that they had in the run, whatever their name or folder is today, and a
     file that the run never met is a test clip. Options that split the files afresh turn that off.
 
     Args:
-        history: The model's.
-        look: The model's ``size``, ``fps`` and ``crop``.
         options: Those of :func:`dataset`. They win over the model's.
     """
-    name = which(name, options)
-    own, splits = {"size": look["size"]}, [split] if split else SPLITS
+    name, history, splits = which(name, options), model.history, [split] if split else SPLITS
+    own: dict[str, Any] = {"size": model.settings.size}
     if history.get("data.name") == name:  # the test clips of another fold were trained on
-        keys = (*FOLD_OPTIONS, "people")
+        keys = _kind(name).kept_options
         own |= {key: history[f"data.{key}"] for key in keys if f"data.{key}" in history}
-    if not _names_files(name):
-        return [dataset(name, part, **own | dict(options)) for part in splits]
+    if not _kind(name).from_files:
+        return [dataset(name, part, **own | options) for part in splits]
 
-    own |= look
+    own |= {"fps": model.fps, "crop": model.crop}
     known = history.get("data.splits", {})
     unsplit = {"split_by": "file", "val_share": 0, "test_share": 0}
-    clips = _folder(name, own | dict(options) | unsplit)
+    clips = _folder(name, own | options | unsplit)
     if met := any(known_splits(clips.fingerprints, known).values()):
         own |= history.get("data.options", {})
         if options.get("split_by", "time") != "time":
@@ -150,21 +142,10 @@ def reopen(
         own["filmed_fps"] = history.get("data.filmed_fps", 0)
     if len(clips.labels) == 1 and "split" not in clips.classes and (met or not split):
         own.setdefault("split_by", "file")  # it is cut only if the run cut it, or to be scored
-    clips = _folder(name, own | dict(options))
+    clips = _folder(name, own | options)
     if options.keys() & SPLIT_OPTIONS or ("split" in clips.classes and not known):
         known = None
     return [clips.select(part, known) for part in splits]
-
-
-def clips_for(model: "Model", name: str, split: str | None, **options: Any) -> list[Clips]:
-    """Open one split, or all three for None, in the way that the model's training did."""
-    look = {"size": model.settings.size, "fps": model.fps, "crop": model.crop}
-    return reopen(name, split, model.history, look, options)
-
-
-def overlap(model: "Model", clips: Any) -> int:
-    """How many of these clips the model is known to have trained on."""
-    return as_clips(clips).overlap(model.history)
 
 
 def _sample(clips: Clips) -> list[int]:
@@ -216,7 +197,8 @@ def summarise(splits: Sequence[Clips]) -> dict[str, Any]:
         ``left_out``: the reason for each file that is no clip. ``unusable``: a message for each
         video that cannot be read. ``copies``: the groups of files with the same bytes.
     """
-    unusable, frames, counted = splits[0].problems(), {}, {}
+    folder = splits[0] if isinstance(splits[0], Folder) else None
+    unusable, frames, counted = folder.problems() if folder is not None else {}, {}, {}
     labels = defaultdict[str, defaultdict[str, Counter[str]]](lambda: defaultdict(Counter))
     for clips in splits:
         counted[clips.split] = len(clips) if clips.from_files else min(len(clips), DRAWN_CLIPS)
@@ -235,7 +217,7 @@ def summarise(splits: Sequence[Clips]) -> dict[str, Any]:
             name: {value: dict(counts) for value, counts in sorted(values.items())}
             for name, values in labels.items()
         },
-        "left_out": dict(splits[0].left_out),
+        "left_out": dict(folder.left_out) if folder is not None else {},
         "unusable": list(dict.fromkeys(unusable.values())),
-        "copies": splits[0].copies(),
+        "copies": folder.copies() if folder is not None else [],
     }

@@ -18,7 +18,7 @@ from torch import Tensor
 from mtclib.checks import check_count
 from mtclib.data.clips import SPLITS, Clip, Clips, resize
 from mtclib.data.factor_grids import open_grid
-from mtclib.data.synthetic import CLIPS, Folded, bounce, travel
+from mtclib.data.synthetic import SPLIT_SIZES, Folded, bounce, travel
 
 COLOURS = {
     "red": (1, 0, 0),
@@ -29,7 +29,6 @@ COLOURS = {
     "cyan": (0, 1, 1),
 }
 TURNS = {"square": 10, "ellipse": 20, "heart": 39}  # steps of 1/39 turn before a shape repeats
-SPLIT_SIZES = {"train": 20_000, "val": 1_000, "test": 5_000}
 BULGE = 0.3  # how far an arc leaves the line, as a share of the line's length
 
 
@@ -83,6 +82,7 @@ class SimpleDSprites(Clips):
     """
 
     name, fps, one_object = "s-dsprites", 10.0, True
+    classifier = "c-dsprites"  # one serves both rules
     content_factors: ClassVar = {
         "colour": tuple(COLOURS),
         "shape": tuple(TURNS),
@@ -137,12 +137,6 @@ class SimpleDSprites(Clips):
         shared = self.share_causes(source, driver)
         return self.render(source.factors, driver.factors) if shared else None
 
-    def judge_name(self) -> str:
-        return CausalDSprites.name  # one judge serves both rules
-
-    def judge_labels(self) -> type[Clips]:
-        return CausalDSprites
-
     def classifier_examples(self) -> Clips:
         return CausalDSprites(frames=4)
 
@@ -167,7 +161,7 @@ class CausalDSprites(SimpleDSprites):
 
 
 class MovingDSprites(Folded):
-    """The factors of Table B.1. A shape that reaches the end of its path comes back along it.
+    """MTC-VAE's Table B.1: a shape of any colour glides along a line or an arc, and back.
 
     Args:
         official: The official ``.npz`` or ``.hdf5`` file, whose pictures replace the drawn ones.
@@ -176,20 +170,14 @@ class MovingDSprites(Folded):
     name, fps, one_object = "dsprites", 10.0, True
     CONTENT: ClassVar = {"R": 256, "G": 256, "B": 256, "orientation": 40, "shape": 3, "size": 6}
     MOTION: ClassVar = {"x0": 32, "y0": 32, "x1": 32, "y1": 32, "speed": 3, "trajectory": 2}
+    MOTION_LABELS = ("trajectory",)
     content_factors: ClassVar = {"shape": tuple(TURNS), "size": tuple("012345")}
     tracks: ClassVar = {"position": 2}
 
     def __init__(
-        self,
-        split: str = "train",
-        size: int = 64,
-        frames: int = 20,
-        fold: int = 0,
-        scenario: str = "soft",
-        clips: int = CLIPS,
-        official: str | Path | None = None,
+        self, split: str = "train", *, official: str | Path | None = None, **options: Any
     ) -> None:
-        super().__init__(split, size, frames, fold, scenario, clips)
+        super().__init__(split, **options)
         self.paint = Painter(official)
         if official:
             self.official, self.archive = True, Path(official).expanduser()
@@ -205,9 +193,6 @@ class MovingDSprites(Folded):
             "appearance": 6 * table["shape"] + table["size"],
             "motion": np.floor(5 * heading / np.pi).astype(int),  # ten sectors of the compass
         }
-
-    def table_factors(self) -> tuple[list[str], list[str]]:
-        return list(self.CONTENT), ["trajectory"]  # the paper labels the motion by this alone
 
     def derive(self, row: Mapping[str, int]) -> dict[str, Any]:
         start, end = (complex(row[f"x{i}"], row[f"y{i}"]) for i in "01")

@@ -78,6 +78,7 @@ class Expressions(Clips):
     name, fps = "expressions", 15.0
     content_factors: ClassVar = {"person": tuple(f"blend {i}" for i in range(52))}
     motion_factors: ClassVar = {"expression": NAMES}
+    kept_options = (*Clips.kept_options, "people")
 
     def __init__(
         self,
@@ -96,6 +97,7 @@ class Expressions(Clips):
         self.fold, self.scenario = fold, scenario
         if people == "london":
             self.content_factors = {"person": tuple(london_names())}  # type: ignore[misc]
+            self.classifier = "expressions-london"
         pairs = [pair for pair in self._pairs() if self._split_of(*pair, fold, scenario) == split]
         self.rows = self._takes(pairs, TAKES[split], SPLITS.index(split))
 
@@ -165,9 +167,6 @@ class Expressions(Clips):
 
     def _shared(self, split: str, clips: int, fold: int, scenario: str) -> int:
         return sum(self._split_of(p, e, fold, scenario) == split for p, e, _ in self.rows)
-
-    def judge_name(self) -> str:
-        return self.name if self.people == "blends" else f"{self.name}-{self.people}"
 
     def classifier_examples(self) -> Clips:
         """Every pair, as each is a test pair of some fold, in takes of its own."""

@@ -81,7 +81,7 @@ class Talkers(Faces):
         held_out: Leave out the last so many GRID talkers, to choose settings on them.
     """
 
-    name = "talkers"
+    name, origin = "talkers", "public"
 
     def __init__(
         self,

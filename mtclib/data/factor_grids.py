@@ -18,7 +18,7 @@ from torch import Tensor
 from mtclib.data.cache import cached
 from mtclib.data.clips import SPLITS, Clip, Clips, resize
 from mtclib.data.download import own_copy
-from mtclib.data.synthetic import CLIPS, Folded, bounce, travel
+from mtclib.data.synthetic import SPLIT_SIZES, Folded, bounce, travel
 
 
 def open_grid(path: Path, key: str, sizes: tuple[int, ...]) -> NDArray[np.uint8]:
@@ -62,11 +62,9 @@ def _numbers(count: int) -> tuple[str, ...]:
 class FactorGrid:
     """An official file, given itself or by its folder, and its factors in their order."""
 
-    def __init__(
-        self, name: str, root: str | Path | None, file: str, sizes: dict[str, int]
-    ) -> None:
-        path = own_copy(name, root)
-        self.path, self.names = path / file if path.is_dir() else path, list(sizes)
+    def __init__(self, clips: Clips, root: str | Path | None, sizes: dict[str, int]) -> None:
+        path = own_copy(clips.name, root)
+        self.path, self.names = path / clips.archive_name if path.is_dir() else path, list(sizes)
         if not self.path.exists():
             raise FileNotFoundError(f"{self.path} does not exist. Give the file itself as root.")
         self.images = open_grid(self.path, "images", tuple(sizes.values()))
@@ -84,6 +82,7 @@ class Shapes3D(Folded):
     """
 
     name, fps = "3dshapes", 10.0
+    origin, archive_name = "own", "3dshapes.h5"
     SIZES: ClassVar = {"floor": 10, "wall": 10, "object": 10, "scale": 8, "shape": 4, "angle": 15}
     CONTENT: ClassVar = {"floor": 10, "wall": 10, "object": 10, "shape": 4}
     MOTION: ClassVar = {
@@ -96,15 +95,13 @@ class Shapes3D(Folded):
     def __init__(
         self,
         split: str = "train",
-        size: int = 64,
+        *,
         frames: int = 16,
-        fold: int = 0,
-        scenario: str = "soft",
-        clips: int = CLIPS,
         root: str | Path | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(split, size, frames, fold, scenario, clips)
-        self.grid = FactorGrid(self.name, root, "3dshapes.h5", self.SIZES)
+        super().__init__(split, frames=frames, **options)
+        self.grid = FactorGrid(self, root, self.SIZES)
         self.archive, self.file = self.grid.path, self.grid.path.name
 
     def held_out(self, table: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
@@ -131,6 +128,7 @@ class MPI3D(Clips):
     """
 
     name, fps, causes = "mpi3d", 10.0, ("size", "camera", "light")
+    origin, archive_name = "own", "mpi3d_real.npz"
     content_factors: ClassVar = {
         "colour": ("white", "green", "red", "blue", "brown", "olive"),
         "shape": ("cone", "cube", "cylinder", "hexagonal", "pyramid", "sphere"),
@@ -145,11 +143,11 @@ class MPI3D(Clips):
         self, split: str = "train", size: int = 64, frames: int = 16, root: str | Path | None = None
     ) -> None:
         super().__init__(split, size, frames)
-        self.frames, self.grid = frames, FactorGrid(self.name, root, "mpi3d_real.npz", self.SIZES)
+        self.frames, self.grid = frames, FactorGrid(self, root, self.SIZES)
         self.archive, self.file = self.grid.path, self.grid.path.name
 
     def __len__(self) -> int:
-        return {"train": 20_000, "val": 1_000, "test": 5_000}[self.split]
+        return SPLIT_SIZES[self.split]
 
     def __getitem__(self, index: int) -> Clip:
         seed = len(SPLITS) * range(len(self))[index] + SPLITS.index(self.split)

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mtclib.checks import check_choice, check_fps
 from mtclib.data.cache import Decoded, digest, fingerprint
-from mtclib.data.clips import Clip, Clips
+from mtclib.data.clips import Clip, Clips, random_window
 from mtclib.data.download import own_copy
 from mtclib.data.labels import Labels, column_name, plain, read_labels
 from mtclib.data.splits import (
@@ -27,17 +27,13 @@ from mtclib.data.splits import (
 )
 from mtclib.video import DEFAULT_FPS
 from mtclib.video.crop import CROPS
-from mtclib.video.decode import duration, frame_rate, why_not_video
-from mtclib.video.stills import frame_files
+from mtclib.video.decode import MOVIES, duration, frame_rate, why_not_video
+from mtclib.video.stills import ANIMATIONS, frame_files
 
 Found = dict[Path, str | None]  # for each path, why it is left out, or None for a video
 
 HIDDEN, RUN = "hidden", "a run folder"
 RUN_MARKS = (".lock", "checkpoint.safetensors")  # on Windows a lock goes when it is released
-USUAL_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv"),
-    *(".mpg", ".mpeg", ".mts", ".m2ts", ".gif", ".webp"),
-}
 TABLES = ("labels.csv", "labels.tsv")
 CONTENT = ("person", "identity", "subject", "speaker", "actor", "character")
 MOTION = ("action", "motion", "expression", "emotion", "gesture", "activity")
@@ -46,7 +42,8 @@ SWAP_FRAMES = 48
 
 def by_suffix(path: Path) -> str | None:
     """Why a file is no video, going by its name alone. None if it is one."""
-    return None if path.suffix.lower() in USUAL_SUFFIXES else "not a usual suffix for a video"
+    usual = path.suffix.lower() in MOVIES | ANIMATIONS
+    return None if usual else "not a usual suffix for a video"
 
 
 def is_run(folder: Path) -> bool:
@@ -96,10 +93,13 @@ class Folder(Clips):
         splits: The split of every clip.
         fingerprints: What recognises every clip under another name.
         files: The clips of this split.
+        left_out: For each file that is beside the clips and is not one, the reason.
     """
 
     name, fps, default_size = "folder", DEFAULT_FPS, 64
     from_files, default_test_share = True, 0.1
+    origin, classifier_steps = "own", 500
+    left_out: dict[str, str]
     filmed_fps: float | None = None  # the files' true rate, if their own clock is not trusted
     least_val = 2  # files or values in a validation split, because a swap needs two
 
@@ -214,6 +214,7 @@ class Folder(Clips):
             return digest(file)
 
     def copies(self) -> list[list[str]]:
+        """The groups of files, in whichever split, that have the same bytes."""
         same = defaultdict[str, list[str]](list)
         for file, mark in self.fingerprints.items():
             same[mark].append(file)
@@ -260,9 +261,6 @@ class Folder(Clips):
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"files": digest([self.fingerprints[f] for f in self.files])}
 
-    def file_splits(self) -> dict[str, str]:
-        return self.splits
-
     def provenance(self, trained: set[str]) -> dict[str, Any]:
         splits = {self.fingerprints[file]: split for file, split in self.splits.items()}
         trained = trained | {self.fingerprints[file] for file in self.files}
@@ -276,33 +274,6 @@ class Folder(Clips):
     def overlap(self, history: Mapping[str, Any]) -> int:
         met = known_splits(self.fingerprints, history.get("data.splits", {}))
         return sum(met[file] == "train" for file in self.files)
-
-    def _judge_splits(self) -> tuple[Self, Self]:
-        """The files of every split: those that the judge learns from, and those that test it.
-
-        A judge must know every class, also the held-out people. So up to a fifth of the files test
-        it, and only files whose classes occur again.
-        """
-        learn, test = self.select(None), self.select(None)
-        names, test.files = [*self.content_factors, *self.motion_factors], []
-        classes = {f: [(n, row[n]) for n in names if n in row] for f, row in self.labels.items()}
-        left = Counter(pair for pairs in classes.values() for pair in pairs)
-        labelled = sorted((file for file, pairs in classes.items() if pairs), key=digest)
-        for file in labelled:
-            if len(test.files) < len(labelled) // 5 and all(left[p] > 1 for p in classes[file]):
-                test.files.append(file)
-                left.subtract(classes[file])
-        learn.files = sorted(set(labelled) - set(test.files))
-        return learn, test
-
-    def classifier_examples(self) -> Self:
-        return self._judge_splits()[0]
-
-    def judge_tests(self) -> Self:
-        return self._judge_splits()[1]
-
-    def judge_facts(self) -> object:
-        return Clips.judge_facts(self.select(None))
 
     def select(self, split: str | None, known: Mapping[str, str] | None = None) -> Self:
         """Another split, or every file for None.
@@ -369,9 +340,6 @@ class Folder(Clips):
         classes = {name: self.classes[name].index(v) for name, v in self.labels[file].items()}
         return classes | {"file": file}
 
-    def byte_clip(self, index: int) -> Clip:
-        return Clip(self.pixels(index), self.factors(index))
-
     def about(self, index: int) -> dict[str, str]:
         file = self.files[index]
         labels = {f"label_{name}": self.labels[file].get(name, "") for name in self.classes}
@@ -384,6 +352,4 @@ class Folder(Clips):
         return Clip(self.pixels(index) / 255, self.factors(index))
 
     def excerpt(self, index: int, rng: np.random.RandomState) -> Clip:
-        pixels = self.pixels(index)
-        start = rng.randint(max(len(pixels) - SWAP_FRAMES, 0) + 1)
-        return Clip(pixels[start : start + SWAP_FRAMES] / 255, self.factors(index))
+        return Clip(random_window(self.pixels(index), SWAP_FRAMES, rng) / 255, self.factors(index))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mtclib.data.clips import resize
 from mtclib.data.download import public_file, public_names
-from mtclib.data.synthetic import CLIPS, Folded
+from mtclib.data.synthetic import Folded
 
 SEXES, VIEWS = ("male", "female"), ("back", "left", "front", "right")
 BODIES = (
@@ -58,26 +58,19 @@ class LPC(Folded):
     """Random characters in 21 motions, which repeat to fill a clip.
 
     The art has no female skeleton, and "hurt" faces front only. Either sex wears either shirt. A
-    hat can hide the hair, the sex and the skin, so the judge is not asked for those.
+    hat can hide the hair, the sex and the skin, so the classifier is not asked for those.
     """
 
-    name, fps = "lpc", 10.0
+    name, fps, origin = "lpc", 10.0, "public"
     CONTENT: ClassVar = {"sex": 2, "body": 10, "shirt": 8, "pants": 4, "hat": 8, "hair": 17}
     MOTION: ClassVar = {"action": 6, "view": 4}
     content_factors: ClassVar = {"shirt": tuple(SHIRTS), "pants": PANTS, "hat": tuple(HATS)}
     motion_factors: ClassVar = {"action": tuple(ACTIONS), "view": VIEWS}
 
     def __init__(
-        self,
-        split: str = "train",
-        size: int = 64,
-        frames: int = 20,
-        fold: int = 0,
-        scenario: str = "soft",
-        clips: int = CLIPS,
-        root: str | Path | None = None,
+        self, split: str = "train", *, root: str | Path | None = None, **options: Any
     ) -> None:
-        super().__init__(split, size, frames, fold, scenario, clips)
+        super().__init__(split, **options)
         names = public_names("lpc/universal")
         self.root, self.sheets = root, {n: public_file("lpc/universal", n, root) for n in names}
 

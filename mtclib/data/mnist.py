@@ -23,21 +23,20 @@ ROOM = 64 - 28
 class MovingMNIST(Folded):
     """Each of MNIST's 10,000 test digits, in black and white, moves one pixel a frame."""
 
-    name, fps, one_object = "moving-mnist", 15.0, True
+    name, fps, origin, one_object = "moving-mnist", 15.0, "public", True
     CONTENT: ClassVar = {"digit": 10}
     MOTION: ClassVar = {"motion": len(MOTIONS), "x0": 1000, "y0": 1000}
+    MOTION_LABELS = ("motion",)
     content_factors: ClassVar = {"digit": tuple("0123456789")}
     tracks: ClassVar = {"position": 2}
 
     def __init__(
         self,
         split: str = "train",
-        size: int = 64,
+        *,
         frames: int = 32,
-        fold: int = 0,
-        scenario: str = "soft",
-        clips: int = CLIPS,
         root: str | Path | None = None,
+        **options: Any,
     ) -> None:
         def read(name: str, header: int) -> NDArray[np.uint8]:
             path = public_file("mnist", f"t10k-{name}-ubyte.gz", root)
@@ -45,16 +44,13 @@ class MovingMNIST(Folded):
 
         self.root, self.digits = root, read("labels-idx1", 8)
         self.images = read("images-idx3", 16).reshape(-1, 28, 28) > 127
-        super().__init__(split, size, frames, fold, scenario, clips)
+        super().__init__(split, frames=frames, **options)
 
     def settle(self, table: dict[str, NDArray[Any]]) -> None:
         table |= {"digit": self.digits.astype(int), "image": np.arange(CLIPS)}
 
     def held_out(self, table: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         return {"appearance": table["digit"], "motion": table["motion"]}
-
-    def table_factors(self) -> tuple[list[str], list[str]]:
-        return ["digit"], ["motion"]
 
     def derive(self, row: Mapping[str, int]) -> dict[str, Any]:
         heading, reach = MOTIONS[row["motion"]]

@@ -32,7 +32,7 @@ class Puppets(Clips):
             With ``habits``, a shirt always comes with the same actions, but only in ``train``.
     """
 
-    name, fps = "puppets", 15.0
+    name, fps, classifier_steps = "puppets", 15.0, 1500
     content_factors: ClassVar = {
         "skin": tuple(art.SKINS),
         "shirt": tuple(art.CLOTHS),

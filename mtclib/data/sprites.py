@@ -34,16 +34,32 @@ def _cut(sheet: Path) -> Tensor:
 
 
 class Sprites(Clips):
-    """Nine clips for each character of the split. The eight frames loop if ``frames`` is more."""
+    """Nine clips for each character of the split. The eight frames loop if ``frames`` is more.
 
-    name, fps, loops = "sprites", 10.0, True
+    Args:
+        labelling: The ``benchmark`` counts the way that a character faces as part of its motion.
+            The ``flow`` paper counts it as content that affects the motion.
+    """
+
+    name, fps, origin, loops = "sprites", 10.0, "public", True
+    classifier, classifier_steps = "sprites", 1500  # one serves both labellings
     content_factors: ClassVar = dict.fromkeys(LAYERS, tuple("012345"))
     motion_factors: ClassVar = {"motion": MOTIONS}
 
     def __init__(
-        self, split: str = "train", size: int = 64, frames: int = 8, root: str | Path | None = None
+        self,
+        split: str = "train",
+        size: int = 64,
+        frames: int = 8,
+        root: str | Path | None = None,
+        labelling: str = "benchmark",
     ) -> None:
         super().__init__(split, size, frames)
+        check_choice("labelling", labelling, ("benchmark", "flow"))
+        if labelling == "flow":
+            self.content_factors = self.content_factors | {"direction": DIRECTIONS}  # type: ignore[misc]
+            self.motion_factors = {"action": tuple(CELLS)}  # type: ignore[misc]
+            self.causes = ("direction",)
         self.frames = frames
         names = [f"{layer}/{i}" for layer in LAYERS for i in range(6)] + ["shoes/1"]
         self.sheets = {n: _cut(public_file("lpc/sprites", f"{n}.png", root)) for n in names}
@@ -70,33 +86,11 @@ class Sprites(Clips):
         shared = self.share_causes(source, driver)
         return self.render(source.factors, driver.factors["motion"]) if shared else None
 
-    def judge_labels(self) -> type[Clips]:
-        return Sprites  # one judge serves both labellings
-
-    def classifier_examples(self) -> Clips:
-        return Sprites()
-
-
-class FacingSprites(Sprites):
-    """The same clips as the flow paper labels them: the way a character faces is content."""
-
-    content_factors: ClassVar = Sprites.content_factors | {"direction": DIRECTIONS}
-    motion_factors: ClassVar = {"action": tuple(CELLS)}
-    causes = ("direction",)
-
     def relabel(self, factors: dict[str, Any]) -> dict[str, Any]:
+        if "direction" not in self.content_factors:
+            return factors
         action, direction = divmod(factors["motion"], len(DIRECTIONS))
         return factors | {"action": action, "direction": direction}
 
-
-def sprites(
-    split: str = "train",
-    size: int = 64,
-    frames: int = 8,
-    root: str | Path | None = None,
-    labelling: str = "benchmark",
-) -> Sprites:
-    """Sprites under the ``benchmark``'s labels, or under the ``flow`` paper's."""
-    labellings = {"benchmark": Sprites, "flow": FacingSprites}
-    check_choice("labelling", labelling, labellings)
-    return labellings[labelling](split, size, frames, root)
+    def classifier_examples(self) -> Clips:
+        return Sprites()

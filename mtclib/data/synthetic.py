@@ -13,7 +13,8 @@ from mtclib.checks import check_count
 from mtclib.data.clips import Clip, Clips
 from mtclib.data.splits import FOLDS, check_fold
 
-CLIPS = 10_000
+CLIPS = 10_000  # of a folded set
+SPLIT_SIZES = {"train": 20_000, "val": 1_000, "test": 5_000}  # of the flow paper's sets
 
 
 class Folded(Clips):
@@ -28,6 +29,7 @@ class Folded(Clips):
 
     CONTENT: ClassVar[dict[str, int]]  # how many classes each column has
     MOTION: ClassVar[dict[str, int]]
+    MOTION_LABELS: ClassVar[tuple[str, ...]] = ()  # if the paper labels the motion by only some
 
     def __init__(
         self,
@@ -69,9 +71,6 @@ class Folded(Clips):
     def render(self, content: Mapping[str, Any], motion: Mapping[str, Any]) -> Tensor:
         """Draw any content in any motion: float32 ``(T, 3, H, W)``."""
 
-    def table_factors(self) -> tuple[list[str], list[str]]:
-        return list(self.CONTENT), list(self.MOTION)
-
     def _shared(self, split: str, clips: int, fold: int, scenario: str) -> int:
         return len(set(self.rows) & set(self.members(split, fold, scenario)[:clips]))
 
@@ -92,6 +91,13 @@ class Folded(Clips):
 
     def reenact(self, source: Clip, driver: Clip) -> Tensor:
         return self.render(source.factors, driver.factors)
+
+
+def table_factors(clips: Clips) -> tuple[list[str], list[str]]:
+    """The classes of the content and of the motion, against which codes are scored."""
+    if isinstance(clips, Folded):
+        return list(clips.CONTENT), list(clips.MOTION_LABELS or clips.MOTION)
+    return list(clips.content_factors), list(clips.motion_factors)
 
 
 def bounce(value: NDArray[Any], span: int) -> NDArray[Any]:

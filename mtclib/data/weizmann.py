@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from mtclib.checks import check_choice
-from mtclib.data.clips import Clip, Clips, Swap, resize
+from mtclib.data.clips import Clip, Clips, Swap, random_window, resize
 from mtclib.data.download import public_file
 from mtclib.data.splits import check_fold
 
@@ -22,6 +22,12 @@ FOLDERS = {"wave2": 1, "wave1": 0, "jack": 3, "bend": 4}  # in the order of the 
 PEOPLE, FOLDS = 9, len(FOLDERS)
 RESHOT = {(0, 2), (1, 2), (3, 2), (6, 2)}  # (person, action) filmed in other clothes: left out
 WINDOW = 16  # frames of a validation clip, and of a swap
+
+
+def wall_only(video: Tensor) -> Tensor:
+    """Erase the person: blend each row between the first frame's left and right edges."""
+    across = torch.linspace(0, 1, video.shape[-1])
+    return torch.lerp(video[:1, ..., :1], video[:1, ..., -1:], across).expand_as(video)
 
 
 class Weizmann(Clips):
@@ -36,7 +42,9 @@ class Weizmann(Clips):
         scenario: ``appearance`` holds out whole people instead: those with ``p % 4 == fold``.
     """
 
-    name, fps = "weizmann", 25.0
+    name, fps, origin = "weizmann", 25.0, "public"
+    classifier, classifier_steps = "weizmann", 500
+    controls: ClassVar = {"identity": wall_only}
     content_factors: ClassVar = {"identity": tuple(str(p) for p in range(PEOPLE))}
     motion_factors: ClassVar = {"action": tuple(FOLDERS)}
 
@@ -94,17 +102,10 @@ class Weizmann(Clips):
         return super()._shared(split, clips, fold, scenario)
 
     def classifier_examples(self) -> Clips:
-        """Every clip: a judge that has seen each person do each action cannot infer one from the
-        other."""
+        """Every clip, so that the classifier cannot infer the action from the person."""
         folds = [Weizmann("test", root=self.root, fold=fold) for fold in range(FOLDS)]
         folds[0].clips = [clip for fold in folds for clip in fold]
         return folds[0]
-
-    def judge_facts(self) -> None:
-        return None  # the examples are the same under every option
-
-    def controls(self, source: Clip) -> dict[str, Tensor]:
-        return {"identity": wall_only(source.video)}
 
     def swaps(self, count: int, seed: int, any_causes: bool = False) -> Iterator[Swap]:
         """On ``test``, ask each person for the action that they never did in training.
@@ -125,8 +126,7 @@ class Weizmann(Clips):
         last = np.random.RandomState(seed).permutation(len(pairs)) if rounds < 3 else range(rest)
         rng = np.random.RandomState(seed)
         for source, driver in pairs * rounds + [pairs[i] for i in last[:rest]]:
-            start = rng.randint(max(len(driver.video) - WINDOW, 0) + 1)
-            yield Swap(source, Clip(driver.video[start : start + WINDOW], driver.factors), None)
+            yield Swap(source, Clip(random_window(driver.video, WINDOW, rng), driver.factors), None)
 
     def _pairs(self) -> list[tuple[Clip, Clip]]:
         if self.scenario == "appearance":
@@ -143,9 +143,3 @@ class Weizmann(Clips):
             if driver.factors["identity"] != source.factors["identity"]
             and driver.factors["action"] == self.held_out(source.factors["identity"])
         ]
-
-
-def wall_only(video: Tensor) -> Tensor:
-    """Erase the person: blend each row between the first frame's left and right edges."""
-    across = torch.linspace(0, 1, video.shape[-1])
-    return torch.lerp(video[:1, ..., :1], video[:1, ..., -1:], across).expand_as(video)

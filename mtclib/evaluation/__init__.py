@@ -1,1 +1,1 @@
-"""Judging a model by its swaps."""
+"""Scoring a model by its swaps."""

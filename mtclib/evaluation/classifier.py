@@ -4,7 +4,8 @@ It alone is trained on labels. Its files, and the scores of its own accuracy, ar
 """
 
 import hashlib
-from functools import cache
+from collections import Counter
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mtclib.data import DATASETS
 from mtclib.data.cache import cache_folder, digest, writable
-from mtclib.data.clips import Clips, resize
+from mtclib.data.clips import FOLD_OPTIONS, Clip, Clips, as_pixels, resize
+from mtclib.data.folder import Folder
 from mtclib.metrics.swaps import accuracy, chance
 from mtclib.nn.autoencoders import cut_out, locate
 from mtclib.nn.blocks import inference
@@ -23,7 +26,6 @@ from mtclib.runs.saving import PRETRAINED, halved, read_tensors, write_tensors
 from mtclib.text import bar
 
 _TAKEN = frozenset(dir(nn.ModuleDict()))
-STEPS = {"puppets": 1500, "sprites": 1500, "weizmann": 500, "c-dsprites": 2000, "folder": 500}
 SHIPPED_CLASSIFIERS = (
     "puppets",
     "expressions",
@@ -33,7 +35,7 @@ SHIPPED_CLASSIFIERS = (
     "moving-mnist",
     "lpc",
 )
-OTHER_STEPS, BATCH = 2000, 12
+BATCH = 12
 UNKNOWN = -100  # the class that cross_entropy ignores
 
 
@@ -61,7 +63,7 @@ class Classifier(nn.Module):
         )
 
     def features(self, frames: Tensor) -> Tensor:
-        """What the judge sees in each of the frames ``(N, 3, H, W)``: ``(N, 112)``."""
+        """What the classifier sees in each of the frames ``(N, 3, H, W)``: ``(N, 112)``."""
         return self.frame(resize(frames, 64).contiguous(memory_format=torch.channels_last))
 
     def forward(self, videos: Tensor) -> dict[str, Tensor]:
@@ -99,14 +101,39 @@ class OneObjectClassifier(Classifier):
         return output
 
 
-def classifier_accuracy(judge: Classifier, clips: Clips) -> dict[str, float]:
-    """How often the judge is right about the real clips that were kept from it, if any."""
-    test, rng = clips.judge_tests(), np.random.RandomState(0)
-    if test is None:
-        return {}
+def _learn_and_test(folder: Folder) -> tuple[Folder, Folder]:
+    """The files of every split: those that the classifier learns from, and those that test it.
+
+    A classifier must know every class, also the held-out people. So up to a fifth of the files
+    test it, and only files whose classes occur again.
+    """
+    learn, test = folder.select(None), folder.select(None)
+    names, test.files = [*folder.content_factors, *folder.motion_factors], []
+    classes = {f: [(n, row[n]) for n in names if n in row] for f, row in folder.labels.items()}
+    left = Counter(pair for pairs in classes.values() for pair in pairs)
+    labelled = sorted((file for file, pairs in classes.items() if pairs), key=digest)
+    for file in labelled:
+        if len(test.files) < len(labelled) // 5 and all(left[p] > 1 for p in classes[file]):
+            test.files.append(file)
+            left.subtract(classes[file])
+    learn.files = sorted(set(labelled) - set(test.files))
+    return learn, test
+
+
+def byte_clip(clips: Clips, index: int) -> Clip:
+    """One clip with its video as uint8. A folder's is mapped, and not read into memory."""
+    if isinstance(clips, Folder):
+        return Clip(clips.pixels(index), clips.factors(index))
+    clip = clips[index]
+    return Clip(as_pixels(clip, index), clip.factors)
+
+
+def classifier_accuracy(classifier: Classifier, folder: Folder) -> dict[str, float]:
+    """How often a folder's classifier is right about the clips that were kept from it."""
+    test, rng = _learn_and_test(folder)[1], np.random.RandomState(0)
     answers: dict[str, list[tuple[int, int]]] = {}
     for clip in (test.excerpt(i, rng) for i in range(len(test))):
-        for name, seen in judge.read(clip.video).items():
+        for name, seen in classifier.read(clip.video).items():
             if name in clip.factors:
                 answers.setdefault(name, []).append((seen, clip.factors[name]))
     scores = dict[str, float]()
@@ -117,17 +144,19 @@ def classifier_accuracy(judge: Classifier, clips: Clips) -> dict[str, float]:
 
 
 def _blank(clips: Clips) -> Classifier:
-    labels = clips.judge_labels()
+    labels = DATASETS.get(clips.classifier, clips)
     factors = labels.content_factors | labels.motion_factors
     classes = {name: len(names) for name, names in factors.items()}
     return (OneObjectClassifier if clips.one_object else Classifier)(classes, labels.tracks)
 
 
-def _loss(judge: Classifier, output: dict[str, Tensor], labels: list[dict[str, Any]]) -> Tensor:
+def _loss(
+    classifier: Classifier, output: dict[str, Tensor], labels: list[dict[str, Any]]
+) -> Tensor:
     losses = []
     for name, value in output.items():
         true = torch.stack([torch.as_tensor(label.get(name, UNKNOWN)) for label in labels])
-        if name in judge.tracks:
+        if name in classifier.tracks:
             losses.append(10 * F.mse_loss(value, true.float().to(value.device)))
         elif (true != UNKNOWN).any():
             losses.append(F.cross_entropy(value, true.to(value.device)))
@@ -137,17 +166,21 @@ def _loss(judge: Classifier, output: dict[str, Tensor], labels: list[dict[str, A
 def fit_classifier(
     clips: Clips, path: Path, steps: int | None = None, device: str | torch.device = "cpu"
 ) -> None:
-    """Train the judge of a data set and save it.
+    """Train the classifier of a data set and save it.
 
-    Half the batches are blurred and all get noise, so that it judges who and what, not sharpness.
+    Half the batches are blurred and all get noise, so that sharpness does not count.
     """
-    steps, examples = steps or STEPS.get(clips.name, OTHER_STEPS), clips.classifier_examples()
-    example = examples.byte_clip if examples.from_files else cache(examples.byte_clip)
+    steps = steps or clips.classifier_steps
+    if isinstance(clips, Folder):
+        examples: Clips = _learn_and_test(clips)[0]
+    else:
+        examples = clips.classifier_examples()
+    example = lru_cache(0 if clips.from_files else None)(partial(byte_clip, examples))
 
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
-        judge = _blank(clips).to(device)
-        optimiser = Optimiser(list(judge.parameters()), Optimisation(BATCH, 3e-3, "muon"))
+        classifier = _blank(clips).to(device)
+        optimiser = Optimiser(list(classifier.parameters()), Optimisation(BATCH, 3e-3, "muon"))
         for step in bar(range(steps), "Fitting the classifier"):
             videos, labels = [], []
             for clip in map(example, torch.randint(len(examples), (BATCH,)).tolist()):
@@ -156,7 +189,7 @@ def fit_classifier(
                 frames = slice(start + step % 2, start + length, 2) if length > 8 else slice(8)
                 videos.append(clip.video[frames])
                 labels.append(
-                    {n: v[frames] if n in judge.tracks else v for n, v in clip.factors.items()}
+                    {n: v[frames] if n in classifier.tracks else v for n, v in clip.factors.items()}
                 )
             longest = torch.arange(max(map(len, videos)))
             batch = torch.stack([video[longest % len(video)] for video in videos]) / 255
@@ -164,29 +197,41 @@ def fit_classifier(
                 small = resize(batch.flatten(0, 1), int(torch.randint(24, 64, ())))
                 batch = resize(small, batch.shape[-1]).view_as(batch)
             batch = batch + 0.03 * torch.rand(()) * torch.randn(batch.shape[2:])
-            output = judge(batch.to(device))
-            judge.zero_grad()
-            _loss(judge, output, labels).backward()
+            output = classifier(batch.to(device))
+            classifier.zero_grad()
+            _loss(classifier, output, labels).backward()
             optimiser.step(schedule(step, steps))
-    write_tensors(path, halved(judge), {"judge": clips.name, "steps": steps})
+    write_tensors(path, halved(classifier), {"judge": clips.name, "steps": steps})
+
+
+def _checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+
+
+def _shipped(clips: Clips | type[Clips]) -> Path:
+    return PRETRAINED / f"judge-{clips.classifier or clips.name}.safetensors"
 
 
 @cache
 def classifier_version(data: str) -> str:
-    """A shipped judge's checksum. One that is fitted on first use is known by its recipe."""
-    path = PRETRAINED / f"judge-{'c-dsprites' if data == 's-dsprites' else data}.safetensors"
-    if path.exists():
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
-    return f"fitted in {STEPS.get(data, OTHER_STEPS)} steps"
+    """A shipped classifier's checksum. One that is fitted on first use is known by its recipe."""
+    path, steps = _shipped(DATASETS[data]), DATASETS[data].classifier_steps
+    return _checksum(path) if path.exists() else f"fitted in {steps} steps"
 
 
-def _judge_file(clips: Clips) -> Path:
-    name = clips.judge_name()
-    if (shipped := PRETRAINED / f"judge-{name}.safetensors").exists():
+def _file(clips: Clips) -> Path:
+    """The shipped classifier, or else a name in the cache that is the same for every split."""
+    if (shipped := _shipped(clips)).exists():
         return shipped
-    if facts := clips.judge_facts():
-        name += "-" + digest(facts)
-    return cache_folder() / f"judge-{name}-{clips.version}.safetensors"
+    name = shipped.stem
+    if not clips.classifier:
+        options = (clips.select(None) if isinstance(clips, Folder) else clips).describe()
+        facts = [
+            fact for fact in options.items() if fact[0] not in ("split", "clips", *FOLD_OPTIONS)
+        ]
+        labels = clips.content_factors, clips.motion_factors, getattr(clips, "labels", None)
+        name += "-" + digest([facts, labels])
+    return cache_folder() / f"{name}-{clips.version}.safetensors"
 
 
 def _intact(path: Path) -> bool:
@@ -197,34 +242,32 @@ def _intact(path: Path) -> bool:
 
 
 def fitted_checksum(clips: Clips) -> str | None:
-    """The checksum of the judge that was fitted to these clips here, if one was.
+    """The checksum of the classifier that was fitted to these clips here, if one was.
 
-    Another machine rounds differently and fits another judge from the same recipe. So scores
+    Another machine rounds differently and fits another classifier from the same recipe. So scores
     compare exactly only if this is equal.
     """
-    path = _judge_file(clips.for_scoring())
-    if path.parent == PRETRAINED or not path.exists():
-        return None
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+    path = _file(clips.for_scoring())
+    return _checksum(path) if path.parent != PRETRAINED and path.exists() else None
 
 
 def device_of(model: object) -> str | torch.device:
-    """Where a model runs, and so where it is judged. A plain function counts as on the CPU."""
+    """Where a model runs, and so where it is scored. A plain function counts as on the CPU."""
     return getattr(model, "device", "cpu")
 
 
 def load_classifier(clips: Clips, device: str | torch.device = "cpu") -> Classifier | None:
-    """The data set's judge on ``device``, or None if it has no labels.
+    """The data set's classifier on ``device``, or None if it has no labels.
 
-    A judge that does not ship is fitted on first use, and cached until the data or labels change.
+    One that does not ship is fitted on first use, and cached until the data or labels change.
     """
     if not clips.content_factors and not clips.motion_factors:
         return None
-    path = _judge_file(clips)
+    path = _file(clips)
     if path.parent != PRETRAINED and not _intact(path):
         writable(path.parent)
         fit_classifier(clips, path, device=device)
     with torch.random.fork_rng(devices=[]):
-        judge = _blank(clips)
-    judge.load_state_dict(read_tensors(path)[0])
-    return judge.to(device).eval()
+        classifier = _blank(clips)
+    classifier.load_state_dict(read_tensors(path)[0])
+    return classifier.to(device).eval()

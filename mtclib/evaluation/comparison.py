@@ -13,6 +13,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 import torch
+from tabulate import tabulate
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -31,15 +32,6 @@ from mtclib.runs.suitability import check_preprocessing
 from mtclib.text import aligned, bar
 from mtclib.video.sheets import write_sheet
 
-LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "\n": " ",
-}
 QUICK_PAIRS, SHOWN_PAIRS = 64, 4  # for validation and resemblance; on the sheet
 FILES = ("table.csv", "scores.csv", "table.tex", "swaps.png", "curves.png", "picked.safetensors")
 RECEIPT = ".comparison"  # the checksums of those files, by which compare knows its own
@@ -97,18 +89,17 @@ class Comparison:
 
     def latex(self) -> str:
         """The table as a ``tabular``, which needs the package booktabs."""
-
-        def line(name: str, cells: list[str]) -> str:
-            return " & ".join([name.translate(str.maketrans(LATEX)), *cells]) + r" \\"
-
-        head = line("", [group.translate(str.maketrans(LATEX)) for group in self.groups])
-        body = [
-            line(key, [_maths(row[g]) if g in row else "--" for g in self.groups])
-            for key, row in self.cells().items()
-        ]
-        begin = rf"\begin{{tabular}}{{l{'r' * len(self.groups)}}}"
-        lines = [begin, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-        return "\n".join(lines) + "\n"
+        rows = [[key, *map(row.get, self.groups)] for key, row in self.cells().items()]
+        table = tabulate(
+            rows,
+            ["", *self.groups],
+            "latex_booktabs",
+            missingval="--",
+            disable_numparse=True,
+            colalign=["left", *["right"] * len(self.groups)],
+        )
+        table = re.sub(r"(?<= )-(?=\d)", "$-$", table)  # a minus, and not a hyphen
+        return table.replace("±", r"$\pm$").replace("|", r"\textbar{}") + "\n"
 
     def write_tables(self, folder: Path) -> None:
         """Write ``scores.csv``, ``table.csv`` and ``table.tex``."""
@@ -132,10 +123,6 @@ def _cell(mean: float, std: float | None, digits: int) -> str:
     if not std and mean > 1 and mean.is_integer():  # a count
         return f"{mean:.0f}"
     return f"{mean:z.{digits}f}" + ("" if std is None else f" ± {std:.{digits}f}")
-
-
-def _maths(cell: str) -> str:
-    return "$" + cell.replace("±", r"\pm") + "$"
 
 
 @dataclass

@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from mtclib.checks import check_count
-from mtclib.data.clips import Clip, Clips, Swap, TooFewPairsError, as_clips
+from mtclib.data.clips import Clip, Clips, Swap, TooFewPairsError, as_clips, random_window
+from mtclib.data.folder import Folder
 from mtclib.evaluation.classifier import Classifier, classifier_accuracy, device_of, load_classifier
 from mtclib.metrics.swaps import accuracy, chance, r_squared, swap_skill
 from mtclib.model import Codes, Model
@@ -96,7 +97,7 @@ def evaluate(
                 raise
             missing.append(f"accuracy ({str(error).rstrip('.')})")
     if clips.from_files:
-        missing += _unjudged(clips, scores, fitted=judge is None)
+        missing += _unscored(clips, scores, fitted=judge is None)
     elif not labelled:
         missing.append("accuracy (these clips have no labels)")
     if "swap_skill" not in scores:
@@ -117,7 +118,7 @@ def evaluate(
     return scores
 
 
-def _unjudged(folder: Clips, scores: dict[str, float], fitted: bool) -> list[str]:
+def _unscored(folder: Clips, scores: dict[str, float], fitted: bool) -> list[str]:
     """Which of a folder's accuracies are missing, and why."""
     halves = {"content": folder.content_factors, "motion": folder.motion_factors}
     missing = [
@@ -136,8 +137,8 @@ def _unjudged(folder: Clips, scores: dict[str, float], fitted: bool) -> list[str
 def _swap_scores(
     model: Model | Reenact, clips: Clips, given: Classifier | None, pairs: int, seed: int
 ) -> dict[str, float]:
-    next(clips.swaps(1, seed))  # before a judge is fitted in vain
-    judge = given or load_classifier(clips, device_of(model))
+    next(clips.swaps(1, seed))  # before a classifier is fitted in vain
+    classifier = given or load_classifier(clips, device_of(model))
     answers, errors, tracks = (defaultdict[str, list[Any]](list) for _ in range(3))
 
     def reenact(sources: Videos, drivers: Videos) -> list[Tensor]:
@@ -146,9 +147,9 @@ def _swap_scores(
         return list(map(model, sources, drivers))
 
     def read(videos: Videos) -> list[dict[str, Any]]:
-        if judge is None:  # without labels, only the skill is scored
+        if classifier is None:  # without labels, only the skill is scored
             return [{} for _ in videos]
-        return list(map(given.read, videos)) if given else _stacked(judge.read_batch, videos)
+        return list(map(given.read, videos)) if given else _stacked(classifier.read_batch, videos)
 
     def answered(swaps: list[Swap]) -> Iterator[tuple[Swap, Tensor, dict[str, Any]]]:
         outputs = reenact([s.source.video for s in swaps], [s.driver.video for s in swaps])
@@ -174,9 +175,9 @@ def _swap_scores(
                 errors["driver"].append(_mse(driver.video, truth))
         if truths := [swap.truth for swap in batch if swap.truth is not None]:
             errors["own"] += map(_mse, reenact(truths, truths), truths)
-        controls = [(s.source, *item) for s in batch for item in clips.controls(s.source).items()]
-        for (source, name, _), seen in zip(controls, read([c[2] for c in controls]), strict=True):
-            answers[f"control/{name}"].append((seen[name], source.factors[name]))
+        for name, erase in clips.controls.items():
+            for swap, seen in zip(batch, read([erase(s.source.video) for s in batch]), strict=True):
+                answers[f"control/{name}"].append((seen[name], swap.source.factors[name]))
 
     scores = {}
     for name, values in answers.items():
@@ -189,8 +190,8 @@ def _swap_scores(
     if errors:
         for name in ("swap", "own"):
             scores[f"{name}_skill"] = swap_skill(errors[name], errors["source"], errors["driver"])
-    if judge and not given:
-        scores |= classifier_accuracy(judge, clips)
+    if classifier and not given and isinstance(clips, Folder):
+        scores |= classifier_accuracy(classifier, clips)
     return scores | {"swaps": pairs}
 
 
@@ -231,9 +232,7 @@ def unlabelled_scores(model: Model, data: Any, pairs: int, seed: int) -> dict[st
     rng, whole, chunked, errors = np.random.RandomState(seed), list[Codes](), [], []
     clips = as_clips(data)
     for index in rng.permutation(len(clips))[: max(pairs, 2)].tolist():
-        pixels = clips.pixels(index)
-        start = rng.randint(max(len(pixels) - FRAMES, 0) + 1)
-        video = pixels[None, start : start + FRAMES] / 255
+        video = random_window(clips.pixels(index), FRAMES, rng)[None] / 255
         whole.append(model.encode(video))
         chunked.append(model.encode(video, pool=False).content[0])
         errors.append(_error(model.decode(whole[-1]), video))

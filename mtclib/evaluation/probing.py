@@ -19,6 +19,7 @@ from torch import Tensor
 
 from mtclib.checks import check_count
 from mtclib.data.clips import Clips, as_clips, seeded
+from mtclib.evaluation.classifier import byte_clip
 from mtclib.metrics.swaps import accuracy, chance
 from mtclib.model import Model
 from mtclib.runs.suitability import check_preprocessing
@@ -132,7 +133,7 @@ def _examples(
     examples = []
     for index in bar(np.random.RandomState(seed).permutation(len(every))[:count], "Encoding"):
         data, i = every[index]
-        clip, inputs = data.byte_clip(i), {}
+        clip, inputs = byte_clip(data, i), {}
         video = clip.video[:FRAMES] / 255
         for prefix, model in models.items():
             codes = model.encode(video[None])

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.data.clips import Clips, TooFewPairsError, as_clips
+from mtclib.data.clips import Clips, TooFewPairsError, as_clips, random_window
 from mtclib.metrics.swaps import swap_skill
 from mtclib.model import Model
 from mtclib.nn.optical_flow import lucas_kanade
@@ -76,8 +76,7 @@ def _excerpts(clips: Clips, pairs: int, seed: int) -> list[list[Tensor]]:
     rng, rows = np.random.RandomState(seed), list[list[Tensor]]()
     chosen = [clips.pixels(i) for i in rng.permutation(len(clips))[: max(pairs, 2)].tolist()]
     for shift in range(1, max(min(pairs // len(chosen), len(chosen) - 1), 1) + 1):
-        starts = [rng.randint(max(len(pixels) - FRAMES, 0) + 1) for pixels in chosen]
-        videos = [pixels[t : t + FRAMES] / 255 for pixels, t in zip(chosen, starts, strict=True)]
+        videos = [random_window(pixels, FRAMES, rng) / 255 for pixels in chosen]
         rows += [[video, videos[i - shift]] for i, video in enumerate(videos)]
     return rows
 

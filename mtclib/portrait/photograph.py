@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from math import ceil, inf
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -102,7 +102,7 @@ class Portrait:
 def follow_face(path: Path, size: int, fps: float) -> Iterator[Frames]:
     """A video's face, in a square that it drags along, so that the square adds no motion."""
     side, detect = needed_side("face", size), face.haar()
-    opening, images = (resampled(path, fps, (0, inf), side) for _ in range(2))
+    opening, images = (resampled(path, fps, side) for _ in range(2))
     first = face.first_box(opening, detect, path)
     for image, (x, y, width) in face.track(images, detect, path, first, dragged=True):
         span = face.MARGIN * width

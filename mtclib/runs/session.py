@@ -128,7 +128,7 @@ def _begin(request: Request, run: Run, settings: Optimisation, watcher: Watcher)
     every = {"seed": request.seed, "steps": run.steps} | asdict(run.model.settings)
     every |= asdict(settings) | request.options
     config = config_text(every, run.recipe["model"], bool(run.recipe["init"]))
-    run.save_inputs(config, clips.file_splits())
+    run.save_inputs(config, clips.splits)
     place = device if count == 1 else f"{count} {device.type} processes"
     print(f"Training on {place}, from step {run.step} to {run.steps}.", file=sys.stderr)
     watcher.begin("train" if watcher.clips is clips else "val")

@@ -1,9 +1,10 @@
 """Decode a video file, an animated picture or a folder of frames, as a player would show it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -19,16 +20,20 @@ from mtclib.video.stills import (
     is_picture,
 )
 
-# Suffixes that promise a video. A file with any other is judged by what is in it.
+if TYPE_CHECKING:
+    from mtclib.video.movie import Movie
+
+# Suffixes that promise a video. A file with any other is known by what is in it.
 MOVIES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".ogv"),
     *(".mpg", ".mpeg", ".mts", ".m2ts", ".mxf", ".mjpeg", ".mjpg"),
 }
 
 
-def is_still(path: Path) -> bool:
-    """Whether the file is named as a frame in a folder of frames is."""
-    return path.suffix.lower() in STILLS
+def _open_movie(path: Path) -> "AbstractContextManager[Movie]":
+    from mtclib.video.movie import open_movie  # PyAV loads only when there is a movie
+
+    return open_movie(path)
 
 
 def is_movie(path: Path) -> bool:
@@ -57,15 +62,13 @@ def why_not_video(path: Path) -> str | None:
     """
     if path.suffix.lower() in MOVIES | ANIMATIONS:
         return None
-    if is_still(path):
+    if path.suffix.lower() in STILLS:
         return "a still picture"
     if not path.is_file():
         return "not a file"
 
-    from mtclib.video.movie import open_movie
-
     try:
-        with open_movie(path) as movie:
+        with _open_movie(path) as movie:
             if movie.kind == "image2" or movie.kind.endswith("_pipe") or movie.stream.frames == 1:
                 return "a still picture"
             return None if getattr(movie.stream.codec_context, "width", 0) else "not a video"
@@ -73,26 +76,26 @@ def why_not_video(path: Path) -> str | None:
         return "no video stream" if "no video stream" in str(error) else "not a video"
 
 
-def decode(path: Path, fps: float, side: int | None = None, since: float = 0) -> Timed:
+def _pictures(path: Path, fps: float, side: int | None) -> Timed:
+    if is_movie(path):
+        with _open_movie(path) as movie:
+            yield from movie.pictures(side)
+    else:
+        yield from decode_folder(path, fps) if path.is_dir() else decode_picture(path, fps)
+
+
+def decode(path: Path, fps: float, side: int | None = None) -> Timed:
     """Yield each picture with the second at which it ends. It still needs :func:`srgb`.
 
     Args:
         path: What to read.
         fps: The rate of input that states none.
         side: Pictures may shrink, as long as their shorter side keeps this many pixels.
-        since: Leave out the pictures that have ended by this second.
     """
     with _reading(path):
-        if is_movie(path):
-            from mtclib.video.movie import decode_movie
-
-            frames = decode_movie(path, side, since)
-        else:
-            frames = decode_folder(path, fps) if path.is_dir() else decode_picture(path, fps)
-        for picture, end in frames:
+        for picture, end in _pictures(path, fps, side):
             check_limits(seconds=end)
-            if end > since or not since:
-                yield picture, end
+            yield picture, end
 
 
 def is_photograph(path: Path) -> bool:
@@ -111,10 +114,8 @@ def duration(path: Path, fps: float = DEFAULT_FPS) -> float:
         if not is_movie(path):
             return max(end for _, end in decode_picture(path, fps))
 
-        from mtclib.video.movie import open_movie
-
-        with open_movie(path) as movie:
-            return movie.seconds()
+        with _open_movie(path) as movie:
+            return max(movie.ends(), default=0.0)
 
 
 def frame_rate(path: Path) -> float:
@@ -122,9 +123,7 @@ def frame_rate(path: Path) -> float:
     stated = DEFAULT_FPS
     with _reading(path):
         if is_movie(path):
-            from mtclib.video.movie import open_movie
-
-            with open_movie(path) as movie:
+            with _open_movie(path) as movie:
                 ends, stated = list(movie.ends()), 1 / movie.interval
         else:
             ends = [] if path.is_dir() else [end for _, end in decode_picture(path, stated)]
@@ -141,7 +140,5 @@ def declared_frames(path: Path, fps: float | None) -> float:
     if not is_movie(path):
         return len(frame_files(path)) if path.is_dir() else 0
 
-    from mtclib.video.movie import open_movie
-
-    with open_movie(path) as movie:
+    with _open_movie(path) as movie:
         return movie.declared * float(fps or movie.stream.average_rate or 0)

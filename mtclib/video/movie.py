@@ -142,10 +142,6 @@ class Movie:
         # Unlike the stamps of showing, those of decoding are in order.
         return (end for _, end in self._clock((p, p.dts) for p in packets))
 
-    def seconds(self) -> float:
-        """How long the video lasts."""
-        return max(self.ends(), default=0.0)
-
     def start(self) -> float:
         """The second of the file's own clock at which its first picture is shown."""
         return next(((stamp or 0) * self.tick for _, stamp in self._frames()), 0.0)
@@ -171,18 +167,17 @@ class Movie:
         picture.info["colours"] = colours
         return picture
 
-    def pictures(self, side: int | None, since: float) -> Timed:
-        """Upright RGB pictures. Those that end by ``since`` seconds are decoded, and not shown."""
+    def pictures(self, side: int | None) -> Timed:
+        """Upright RGB pictures, as a player would show them."""
         scaler, mirrored, end = VideoReformatter(), None, 0.0  # a scaler is slow to make
         for frame, end in self._clock(self._frames()):
             mirrored = _is_mirrored(frame) if mirrored is None else mirrored
-            if end > since or not since:
-                picture = self._picture(frame, scaler, side)
-                if mirrored:  # FFmpeg's angle is that of the x axis, so it is y that is reversed
-                    picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
-                if frame.rotation:
-                    picture = picture.rotate(frame.rotation, expand=True)
-                yield picture, end
+            picture = self._picture(frame, scaler, side)
+            if mirrored:  # FFmpeg's angle is that of the x axis, so it is y that is reversed
+                picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+            if frame.rotation:
+                picture = picture.rotate(frame.rotation, expand=True)
+            yield picture, end
         self._check_whole(end)
 
 
@@ -202,12 +197,6 @@ def open_movie(path: Path) -> Iterator[Movie]:
             yield Movie(container)
     except av.FFmpegError as error:
         raise ValueError(f"it is damaged, or not a video ({error.strerror})") from error
-
-
-def decode_movie(path: Path, side: int | None, since: float) -> Timed:
-    """The pictures of a movie, as a player would show them."""
-    with open_movie(path) as movie:
-        yield from movie.pictures(side, since)
 
 
 def _stamped(

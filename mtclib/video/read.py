@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from mtclib.checks import check_choice, check_count, check_fps, check_number
+from mtclib.checks import check_choice, check_count, check_fps
 from mtclib.video import DEFAULT_FPS
 from mtclib.video.colour import srgb
 from mtclib.video.crop import CROPS, square
@@ -28,23 +27,16 @@ def to_floats(frames: Frames) -> Tensor:
     return torch.from_numpy(frames).permute(0, 3, 1, 2).contiguous() / 255
 
 
-def resampled(
-    path: Path, fps: float | None, span: tuple[float, float], side: int | None
-) -> Iterator[Image.Image]:
+def resampled(path: Path, fps: float | None, side: int | None) -> Iterator[Image.Image]:
     """Output frame i shows what is on screen in the middle of its interval."""
-    index, image, (since, until) = 0, None, span
-    for image, end in decode(path, fps or DEFAULT_FPS, side, since and since + INSTANT):
-        seconds = min(end, until) - since + INSTANT
-        count = index + 1 if fps is None else max(int(seconds * fps + 0.5), index)
+    index, image = 0, None
+    for image, end in decode(path, fps or DEFAULT_FPS, side):
+        count = index + 1 if fps is None else max(int((end + INSTANT) * fps + 0.5), index)
         for _ in range(index, count):
             yield image
         index = count
-        if end >= until - INSTANT:
-            break
     if image is None:
-        raise ValueError(
-            f"Cannot read {path}: it has no frames{f' after {since:g} s' * (since > 0)}."
-        )
+        raise ValueError(f"Cannot read {path}: it has no frames.")
     if index == 0:  # shorter than half a frame
         yield image
 
@@ -56,16 +48,8 @@ def stream_video(
     start: int = 0,
     stop: int | None = None,
     crop: str = "centre",
-    span: tuple[float, float] = (0, inf),
 ) -> Iterator[Frames]:
-    """Yield the frames of :func:`read_video` one at a time.
-
-    ``span`` gives the seconds at which to begin and end, and that part is read as if it were the
-    whole video.
-    """
-    check_number("The start of span", span[0])
-    if not span[0] < span[1]:
-        raise ValueError(f"span must end after it begins, not {span!r}.")
+    """Yield the frames of :func:`read_video` one at a time."""
     check_count("start", start, least=0)
     check_choice("crop", crop, CROPS)
     if size is not None:
@@ -76,7 +60,7 @@ def stream_video(
         check_fps(fps)
     if stop is not None:
         check_count("stop", stop, least=start + 1)
-    play = partial(resampled, Path(path).expanduser(), fps, span)
+    play = partial(resampled, Path(path).expanduser(), fps)
     count = 0
     for image in islice(square(play, crop, size, path) if size else play(None), stop):
         count += 1

@@ -7,7 +7,7 @@ import requests
 import torch
 
 from mtclib import dataset
-from mtclib.data import download
+from mtclib.data import DATASETS, download, needs, options_of
 from mtclib.data.clips import SPLITS
 
 
@@ -138,17 +138,26 @@ def test_bad_requests(name, options, cause):
         dataset(name, **options)
 
 
+def test_a_set_says_where_it_comes_from_and_which_options_it_takes(monkeypatch, tmp_path):
+    monkeypatch.setenv("MTCLIB_DATA", str(tmp_path))
+    own = {"ckplus", "mug", "crema-d", "mhad", "taichi", "3dshapes", "mpi3d"}
+    assert {name for name in DATASETS if not needs(name)[0]} == own
+    (tmp_path / "mpi3d").mkdir()
+    assert not needs("mpi3d")[0]
+    (tmp_path / "mpi3d/mpi3d_real.npz").touch()
+    assert needs("mpi3d")[0]
+    assert options_of("lpc") == ["size", "frames", "fold", "scenario", "clips", "root"]
+
+
 def test_checksums_match_the_public_files():
-    listing = download.files("mtclib.data").joinpath("checksums.txt").read_text()
-    for path, checksum in map(str.split, listing.splitlines()):
-        collection = next(c for c in download.ORIGINS if path.startswith(f"{c}/"))
-        file = download.public_file(collection, path.removeprefix(f"{collection}/"))
+    for path, (checksum, _) in download.registry().items():
+        file = download.public_file(*path.split("/", 1))
         assert hashlib.sha256(file.read_bytes()).hexdigest() == checksum
 
 
 def test_a_fetched_folder_serves_every_public_set(tmp_path, monkeypatch):
-    for collection in download.ORIGINS:  # skips the test if they cannot be had
-        download.public_file(collection, download.public_names(collection)[0])
+    for path in download.registry():  # skips the test if they cannot be had
+        download.public_file(*path.split("/", 1))
     monkeypatch.setattr("sys.argv", ["fetch_data.py", str(tmp_path)])
     runpy.run_path(Path(__file__).parents[2] / "tools/fetch_data.py")
     for name in ("sprites", "lpc", "moving-mnist", "weizmann"):

@@ -105,7 +105,7 @@ def test_the_london_photographs_are_animated_like_the_blends():
     model = mtclib.MTCVAE(size=32, filters=1)
     model.history = {f"data.{key}": value for key, value in clips.describe().items()}
     assert clips_for(model, "expressions", "test")[0].people == "london"
-    assert clips.judge_name() != mtclib.dataset("expressions").judge_name()
+    assert clips.classifier == "expressions-london" and "data.classifier" not in model.history
 
 
 def test_another_fold_has_trained_on_these_answers():

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import mtclib
-from mtclib.data.description import clips_for, overlap
+from mtclib.data.description import clips_for
 from mtclib.data.splits import split_files
 
 NAMES = ["dsprites", "moving-mnist", "lpc"]
@@ -80,8 +80,8 @@ def test_a_folders_folds_test_each_file_once(tmp_path):
 def test_a_model_is_scored_on_its_own_fold_and_warned_of_another(tmp_path):
     settings = {"size": 32, "data.fold": 2, "data.clips": 8}
     model = mtclib.train("mtcvae", "dsprites", tmp_path, steps=1, settings=settings)
-    assert overlap(model, clips_for(model, "dsprites", "test")[0]) == 0
-    assert overlap(model, mtclib.dataset("dsprites", "test", fold=0)) == 2
+    assert clips_for(model, "dsprites", "test")[0].overlap(model.history) == 0
+    assert mtclib.dataset("dsprites", "test", fold=0).overlap(model.history) == 2
 
 
 def test_a_shirt_has_its_habits_in_training_only():

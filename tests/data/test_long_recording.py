@@ -7,7 +7,7 @@ import pytest
 
 import mtclib
 from mtclib.data.clips import SPLITS
-from mtclib.data.description import clips_for, overlap
+from mtclib.data.description import clips_for
 
 FRAMES = 600
 
@@ -69,12 +69,12 @@ def test_a_part_that_is_too_short_names_the_option(folder):
 def test_a_model_trains_on_it_and_is_scored_on_the_rest(folder, tmp_path):
     settings = {"size": 32, "maps": 4, "batch": 2, "data.frames": 20, "data.val_share": 0.2}
     model = mtclib.train("mtcvae", folder, tmp_path, steps=1, settings=settings)
-    splits = clips_for(model, str(folder), None)
-    assert [overlap(model, clips) for clips in splits] == [model.history["data.clips"], 0, 0]
+    splits, history = clips_for(model, str(folder), None), model.history
+    assert [clips.overlap(history) for clips in splits] == [history["data.clips"], 0, 0]
     assert least_gap(splits) > 25
     assert len(clips_for(model, str(folder), "train", split_by="file")[0][0].video) == FRAMES
-    assert overlap(model, mtclib.dataset(folder, split_by="file")) == 1
-    assert overlap(model, mtclib.dataset(folder, "test", fold=3)) == 2, "cut at other places"
+    assert mtclib.dataset(folder, split_by="file").overlap(history) == 1
+    assert mtclib.dataset(folder, "test", fold=3).overlap(history) == 2, "cut at other places"
 
 
 def test_a_new_recording_is_encoded_whole(folder, model):

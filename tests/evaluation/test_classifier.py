@@ -45,7 +45,7 @@ def arrival(monkeypatch):
 @pytest.fixture
 def quick(monkeypatch, tmp_path):
     monkeypatch.setenv("MTCLIB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setitem(classifier.STEPS, "weizmann", 2)
+    monkeypatch.setattr("mtclib.data.weizmann.Weizmann.classifier_steps", 2)
     yield
     classifier.classifier_version.cache_clear()
 

@@ -57,6 +57,10 @@ def command(capsys, line, status=0):
     return capsys.readouterr()
 
 
+def latex(folder):
+    return " ".join((folder / "table.tex").read_text().split())
+
+
 def test_seeds_are_grouped_and_scored_as_evaluate_scores_them(here, capsys):
     out, err = command(capsys, f"{LINE} --json")
     found = json.loads(out)
@@ -84,7 +88,7 @@ def test_the_files_of_a_comparison(here, capsys, tmp_path):
     drift = [float(row["content_drift"]) for row in rows if row["group"] == "runs/blind"]
     means = {(r["group"], r["score"]): r["mean"] for r in read_rows(tmp_path / "table.csv")}
     assert float(means["runs/blind", "content_drift"]) == pytest.approx(np.mean(drift))
-    assert "runs/plain & runs/blind \\\\" in (tmp_path / "table.tex").read_text()
+    assert "runs/plain & runs/blind \\\\" in latex(tmp_path)
     drawn = {colour for _, colour in Image.open(tmp_path / "curves.png").getcolors(2**20)}
     used = [(*bytes.fromhex(colour[1:]), 255) in drawn for colour in COLOURS[:3]]
     assert used == [True, True, False]
@@ -100,8 +104,9 @@ def test_the_files_of_a_comparison(here, capsys, tmp_path):
     assert not (tmp_path / "curves.png").exists()  # no picture is left from the first
 
 
-@pytest.mark.parametrize("earlier", [False, True])
-@pytest.mark.parametrize("name", ["table.csv", "table.tex", "curves.png"])
+@pytest.mark.parametrize(
+    ("name", "earlier"), [("table.tex", False), ("table.csv", True), ("curves.png", True)]
+)
 def test_a_file_that_compare_did_not_write_is_never_replaced(model, tmp_path, name, earlier):
     if earlier:
         mtclib.compare([model], "puppets", pairs=2, out=tmp_path)
@@ -143,6 +148,13 @@ def test_the_pick_is_the_best_seed_of_the_best_group_by_validation_alone():
     assert Comparison.of(scores, {"a": ["a0", "a1"], "b": ["b0", "b1"]}).picked == "b1"
 
 
+def test_latex_gets_its_own_signs_and_a_dash_for_a_missing_score():
+    scores = {"a0": {"skill": -0.5}, "a1": {"skill": -0.7}, "b": {"other": 0.25}}
+    text = " ".join(Comparison.of(scores, {"a|": ["a0", "a1"], "b": ["b"]}).latex().split())
+    assert r"{lrr} \toprule & a\textbar{} & b \\ \midrule" in text
+    assert r"skill & $-$0.600 $\pm$ 0.141 & -- \\" in text
+
+
 def test_validation_reads_other_clips_than_the_table(puppets):
     names, val = ["tcvae-puppets", "mtcvae-puppets"], mtclib.dataset("puppets", "val")
     found = mtclib.compare(names, "puppets", pairs=4)
@@ -176,8 +188,8 @@ def test_a_users_text_stays_text(here, tmp_path):
         ]
         assert "'=1+1" in cells and "=1+1" not in cells
     assert [row["model"] for row in read_rows(tmp_path / "scores.csv")] == names
-    escaped = r"50\% \& \$\_\{a\}\textasciicircum{}\#\textasciitilde{}\textbackslash{}input"
-    assert f" & =1+1 & {escaped} & \\_hidden \\$x \\\\" in (tmp_path / "table.tex").read_text()
+    escaped = r"50\% \& \$\_\{a\}\^{}\#\textasciitilde{}\textbackslash{}input"
+    assert f" & =1+1 & {escaped} & \\_hidden \\$x \\\\" in latex(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -170,11 +171,14 @@ def test_the_flow_swaps_sprites_that_face_the_same_way():
         mtclib.load("shuffleflow-sprites"),
     )
     judge, right = load_classifier(clips), []
-    for source, driver, truth in clips.swaps(500, seed=0):
-        seen = clips.relabel(judge.read(model.reenact(source.video, driver.video)))
-        wanted = source.factors | {"action": driver.factors["action"]}
-        assert truth is not None and source.factors["direction"] == driver.factors["direction"]
-        right.append([seen[key] == wanted[key] for key in [*clips.content_factors, "action"]])
+    swaps = clips.swaps(500, seed=0)
+    while batch := list(islice(swaps, 25)):
+        sources, drivers = (torch.stack([swap[i].video for swap in batch]) for i in (0, 1))
+        readings = map(clips.relabel, judge.read_batch(model.reenact(sources, drivers)))
+        for (source, driver, truth), seen in zip(batch, readings, strict=True):
+            wanted = source.factors | {"action": driver.factors["action"]}
+            assert truth is not None and source.factors["direction"] == driver.factors["direction"]
+            right.append([seen[key] == wanted[key] for key in [*clips.content_factors, "action"]])
     assert np.mean(right, 0).min() >= 0.9
 
 

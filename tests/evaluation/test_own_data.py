@@ -12,7 +12,6 @@ import torch
 import mtclib
 from mtclib.cli import main
 from mtclib.data import puppet_art
-from mtclib.evaluation import classifier
 from mtclib.evaluation.classifier import Classifier
 from mtclib.files import read_rows
 
@@ -45,7 +44,7 @@ def study(tmp_path_factory, puppets):
 
 @pytest.fixture(autouse=True)
 def quick_judge(monkeypatch):
-    monkeypatch.setitem(classifier.STEPS, "folder", 120)
+    monkeypatch.setattr("mtclib.data.folder.Folder.classifier_steps", 120)
 
 
 def scores_of(capsys, *args):

@@ -11,7 +11,6 @@ import mtclib
 from mtclib import trainer
 from mtclib.checks import BuiltIn
 from mtclib.data import DATASETS, options_of
-from mtclib.data.download import DRAWN
 from mtclib.files import read_rows
 from mtclib.model import Stage
 from mtclib.runs.recipe import read_config
@@ -61,7 +60,9 @@ def test_a_run_outlives_a_change_of_its_preset(among_the_videos, monkeypatch):
     assert train("run", data="videos", steps=2, settings=SMALL, preset="small").settings == before
 
 
-@pytest.mark.parametrize("name", [*DRAWN, "sprites", "weizmann"])
+@pytest.mark.parametrize(
+    "name", ["puppets", "faces", "dsprites", "s-dsprites", "c-dsprites", "sprites", "weizmann"]
+)
 def test_the_record_of_a_data_set_opens_the_same_clips(name):
     first = DATASETS[name](split="train")
     facts = first.describe() | {"clips": len(first)}

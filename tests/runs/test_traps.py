@@ -8,7 +8,6 @@ import pytest
 import torch
 
 import mtclib
-from mtclib.data.download import DRAWN
 from mtclib.files import read_rows
 from mtclib.models import MODELS
 from mtclib.runs.preflight import with_checked_terms
@@ -152,6 +151,6 @@ def test_our_own_terms_all_pass_the_check(name, changes):
         assert all(term.isfinite() for term in with_checked_terms(stage).terms(batch).values())
 
 
-@pytest.mark.parametrize("name", DRAWN)
+@pytest.mark.parametrize("name", ["puppets", "faces", "dsprites", "s-dsprites", "c-dsprites"])
 def test_our_own_data_sets_are_read_once(name):
     assert not is_random(mtclib.dataset(name, size=32))

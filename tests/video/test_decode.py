@@ -1,9 +1,8 @@
-"""What a data set asks of a file: whether it is a video, how long it lasts, and a part of it."""
+"""What a data set asks of a file: whether it is a video, and how long it lasts."""
 
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from mtclib import read_video
@@ -45,21 +44,6 @@ def test_a_playlist_does_not_count_its_videos_again(tmp_path):
 @pytest.mark.parametrize(("name", "rate"), RATES.items())
 def test_duration_is_that_of_what_is_shown(name, rate):
     assert duration(CLIPS / name) == pytest.approx(len(read_video(CLIPS / name)) / rate)
-
-
-@pytest.mark.parametrize("resample", [False, True])
-@pytest.mark.parametrize(("name", "rate"), RATES.items())
-def test_a_span_is_a_slice_of_the_whole(name, rate, resample):
-    part = stream_video(CLIPS / name, fps=rate if resample else None, span=(3 / rate, 7 / rate))
-    assert np.array_equal(list(part), read_video(CLIPS / name)[3:7])
-
-
-@pytest.mark.parametrize(
-    ("span", "cause"), [((5, 6), "no frames after 5 s"), ((1, 1), "end after"), ((-1, 1), "start")]
-)
-def test_an_empty_span_is_refused(span, cause):
-    with pytest.raises(ValueError, match=cause):
-        list(stream_video(CLIPS / "plain.mp4", span=span))
 
 
 def test_streamed_frames_are_writable():

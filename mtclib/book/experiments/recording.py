@@ -13,7 +13,6 @@ from mtclib.book.experiments.plan import every_run
 from mtclib.checks import BuiltIn, check_choice
 from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import Swap
-from mtclib.data.sprites import Sprites
 from mtclib.evaluation.classifier import classifier_version
 from mtclib.model import Model
 from mtclib.models import MODELS
@@ -53,7 +52,7 @@ def versions(e: Experiment) -> dict[str, Any]:
     own = "" if cls in MODELS.values() else f"+{source_digest([cls])}"
     return {
         "model": f"{cls.version}{own}",
-        "data": getattr(clips, "version", Sprites.version),  # sprites is opened by a function
+        "data": clips.version,
         "judge": classifier_version(e.data),
         "scoring": SCORING,
     }

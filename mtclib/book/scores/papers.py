@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mtclib.book.scores.features import reader
 from mtclib.data.clips import Clips
+from mtclib.data.synthetic import table_factors
 from mtclib.evaluation.classifier import device_of, load_classifier
 from mtclib.metrics.codes import factorvae_score, mig, probe, sap, votes
 from mtclib.metrics.swaps import entropies, frechet_distance, ssim
@@ -36,7 +37,7 @@ def code_rows(
         rows.append(both[np.unique(np.linspace(0, len(both) - 1, CHUNKS).round().astype(int))])
         found += [clip.factors] * len(rows[-1])
     factors = dict[str, NDArray[Any]]()
-    for half, names in zip(("content", "motion"), clips.table_factors(), strict=True):
+    for half, names in zip(("content", "motion"), table_factors(clips), strict=True):
         if names:
             parts = np.array([[row[name] for name in names] for row in found])
             factors |= dict(zip(names, parts.T, strict=True))
@@ -48,7 +49,7 @@ def code_scores(model: Model, clips: Clips, count: int = 300) -> dict[str, float
     """MTC-VAE's Tables I to IV: for ``two`` factors, for ``all``, and a ``probe`` for each."""
     codes, factors = code_rows(model, clips, count)
     scores = {f"probe/{name}": probe(codes, labels) for name, labels in factors.items()}
-    every = [name for half in clips.table_factors() for name in half if name in factors]
+    every = [name for half in table_factors(clips) for name in half if name in factors]
     for kind, names in (("two", ["content", "motion"]), ("all", every if len(every) > 2 else [])):
         if names and factors.keys() >= set(names):
             table = np.stack([factors[name] for name in names], 1)

@@ -14,7 +14,7 @@ from mtclib.book.experiments.recording import record
 from mtclib.book.experiments.results import results
 from mtclib.book.experiments.tables import TABLES
 from mtclib.cli import main
-from mtclib.evaluation import classifier
+from mtclib.data import DATASETS
 
 MINE = """
 import mtclib
@@ -204,7 +204,7 @@ def stand_in(root, name, puppets):
 )
 def test_tables_run_from_the_users_copy(capsys, monkeypatch, tmp_path, puppets, table, name, score):
     monkeypatch.setenv("MTCLIB_DATA", str(tmp_path / "data"))
-    monkeypatch.setattr(classifier, "OTHER_STEPS", 2)
+    monkeypatch.setattr(DATASETS[name], "classifier_steps", 2)
     monkeypatch.setattr("mtclib.video.face.haar", lambda: lambda image: [np.array([32, 32, 40.0])])
     last = dict(list(TABLES[table].rows.items())[-1:])
     monkeypatch.setitem(TABLES, table, replace(TABLES[table], rows=last))

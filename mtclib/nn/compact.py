@@ -98,9 +98,7 @@ class PoseEncoder(nn.Module):
         speed = flow.square().sum(2, keepdim=True).sqrt()
         fields = torch.cat([flow, speed], 2).clamp(-4, 4).flatten(0, 1)
         output = self.layers(fields.contiguous(memory_format=torch.channels_last))
-        poses, log_variance = narrow_gaussian(
-            output.unflatten(0, flow.shape[:2])
-        )  # (N, F, units / 2)
+        poses, log_variance = narrow_gaussian(output.unflatten(0, flow.shape[:2]))  # (N, F, ...)
         if flow.shape[1] == 1:
             return Gaussian(poses[:, 0], log_variance[:, 0])
         times = _times(flow.shape[1], flow)

@@ -3,9 +3,6 @@
 At 256 pixels each network has two more layers (Appendix D). The paper gives no kernel sizes or
 filter counts, only that the decoder has twice the encoders' filters; the rest is our choice.
 The encoders' last four hidden layers have 1, 2, 4 and 8 times ``first`` filters.
-
-``HalvingConv3d`` is ``nn.Conv3d``, and ``DoublingConv3d`` is ``nn.ConvTranspose3d``, each with a
-kernel of (3, 4, 4), a stride of (1, 2, 2) and a padding of 1. They only train faster on a CPU.
 """
 
 from itertools import pairwise
@@ -14,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from mtclib.nn.gaussian import Gaussian
-from mtclib.nn.toomcook import DoublingConv3d, HalvingConv3d
+
+KERNEL, STRIDE = (3, 4, 4), (1, 2, 2)  # keep the frames, and halve or double height and width
 
 
 def _filters_and_side(size: int, first: int) -> tuple[list[int], int]:
@@ -36,7 +34,7 @@ class Encoder3d(nn.Module):
         filters, side = _filters_and_side(size, first)
         self.layers = nn.Sequential()
         for a, b in pairwise([channels, *filters]):
-            conv = HalvingConv3d(a, b)
+            conv = nn.Conv3d(a, b, KERNEL, STRIDE, padding=1, bias=False)
             self.layers += nn.Sequential(conv, nn.BatchNorm3d(b), nn.ReLU(inplace=True))
         self.layers.append(nn.Conv3d(filters[-1], 2 * units, (frames, side, side)))
 
@@ -54,7 +52,7 @@ class Decoder3d(nn.Module):
         seed = nn.ConvTranspose3d(content + motion, filters[0], (frames, side, side), bias=False)
         self.layers, self.units = nn.Sequential(seed), (content, motion)
         for a, b in pairwise([*filters, 3]):
-            conv = DoublingConv3d(a, b, bias=b == 3)
+            conv = nn.ConvTranspose3d(a, b, KERNEL, STRIDE, padding=1, bias=b == 3)
             self.layers += nn.Sequential(nn.BatchNorm3d(a), nn.ReLU(inplace=True), conv)
 
     def forward(self, z: Tensor, w: Tensor) -> Tensor:

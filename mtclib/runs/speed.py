@@ -24,6 +24,7 @@ from mtclib.data.puppets import Puppets
 from mtclib.model import Model, Stage
 from mtclib.nn.optimiser import Optimisation, Optimiser
 from mtclib.runs.recipe import build
+from mtclib.runs.toomcook import toom_cook
 
 LONG_PASS = 0.25  # seconds. A pass that takes so long is timed well enough to scale it up.
 
@@ -79,7 +80,7 @@ def accelerated(
     # Once glibc has freed one large block, it keeps smaller ones instead of mapping fresh pages
     # for every activation. A CPU step takes a sixth less.
     torch.empty(31 * 2**20, dtype=torch.uint8)
-    with ExitStack() as undo:
+    with toom_cook(networks), ExitStack() as undo:
         undo.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
         torch.backends.cudnn.benchmark = True  # every step has the same shapes
         undo.callback(torch.set_flush_denormal, False)

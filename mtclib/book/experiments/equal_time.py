@@ -8,6 +8,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -47,15 +48,12 @@ def _stepper(model: Model, stage: Stage, settings: Any) -> Callable[[], float]:
 def measure(model: str | type[Model], data: str, settings: Mapping[str, Any]) -> int:
     """The steps of ``MINUTES``. The two models take turns, so a busy machine slows both."""
     steppers, lengths = [], []
-    with (
-        torch.random.fork_rng(devices=[]),
-        accelerated((), torch.device("cpu"), False, False),
-        cpu_threads(1),
-    ):
+    with torch.random.fork_rng(devices=[]), cpu_threads(1), ExitStack() as stack:
         for kind, name, given in (("mtcvae", "puppets", {}), (model, data, settings)):
             changes = {key: value for key, value in given.items() if not key.startswith("data.")}
             clips = SimpleNamespace(name=name, size=changes.get("size", 64))
             net, optimisation, length = build(kind, clips, "small", changes, None)
+            stack.enter_context(accelerated([net], net.device, False, False))
             steppers += [_stepper(net, stage, optimisation) for stage in net.stages()]
             lengths.append(length)
         times = [[step() for step in steppers] for _ in range(2)]

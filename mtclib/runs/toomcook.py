@@ -1,6 +1,6 @@
 """The 3D networks' convolutions, with fewer multiplications when they train on a CPU. Chapter 15.
 
-These layers compute what PyTorch's own do, so you can read the models without this file.
+The models are written with PyTorch's own layers. The trainer applies :func:`toom_cook` to them.
 
 Along time, a convolution multiplies two polynomials: the coefficients of one are the c frames, and
 those of the other are the kernel's 3 slices. Done directly, that takes 3c convolutions of images.
@@ -13,7 +13,8 @@ Videos are ``(N, C, c, H, W)``. Each layer links a *large* video to a *small* on
 in one direction or the other, and its kernel is ``(small's C, large's C, 3, 4, 4)`` in both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import product
 from typing import Any
@@ -23,7 +24,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.grad import conv2d_weight
 
-KERNEL, STRIDE = (3, 4, 4), (1, 2, 2)  # keep time, halve height and width
+from mtclib.nn.conv3d import KERNEL, STRIDE
+
+SHAPE = {
+    "kernel_size": KERNEL,
+    "stride": STRIDE,
+    "padding": (1, 1, 1),
+    "padding_mode": "zeros",
+    "output_padding": (0, 0, 0),
+    "dilation": (1, 1, 1),
+    "groups": 1,
+}
 POINTS = (0, 1, -1, 1 / 2, -1 / 2, 2, -2)  # and infinity; with more, rounding errors grow quickly
 WIDE = 16  # channels; with fewer, evaluating and interpolating cost more than they save
 
@@ -116,38 +127,51 @@ class _Convolution(torch.autograd.Function):
         return to_video, to_kernel, None
 
 
-def _pays(layer: nn.Module, video: Tensor, pixels: int) -> bool:
+def _is_faster(layer: nn.Module, video: Tensor, pixels: int) -> bool:
     """Whether the method is both faster and precise. ``pixels`` counts one small image's."""
     return (
         layer.training
         and video.is_cpu
         and video.dtype in (torch.float32, torch.float64)
         and not (torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+        and video.ndim == 5
         and 3 <= video.shape[2] < len(POINTS)
+        and (layer.transposed or video.shape[3] % 2 == video.shape[4] % 2 == 0)
         and len(video) * pixels >= 128  # or else evaluating the kernel is most of the work
     )
 
 
-class HalvingConv3d(nn.Conv3d):
-    """A 3D convolution that keeps the frames, and halves their height and width."""
+def _convolve(layer: nn.Conv3d | nn.ConvTranspose3d, video: Tensor) -> Tensor:
+    output = _Convolution.apply(video, layer.weight, layer.transposed)
+    return output if layer.bias is None else output + layer.bias[:, None, None, None]
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, KERNEL, STRIDE, padding=1, bias=False)
 
+class _Halving(nn.Conv3d):
     def forward(self, video: Tensor) -> Tensor:
-        if not _pays(self, video, video.shape[3] * video.shape[4] // 4):
-            return super().forward(video)
-        return _Convolution.apply(video, self.weight, False)
+        faster = _is_faster(self, video, video.shape[-2] * video.shape[-1] // 4)
+        return _convolve(self, video) if faster else super().forward(video)
 
 
-class DoublingConv3d(nn.ConvTranspose3d):
-    """A transposed 3D convolution that keeps the frames, and doubles their height and width."""
+class _Doubling(nn.ConvTranspose3d):
+    def forward(self, video: Tensor, output_size: list[int] | None = None) -> Tensor:
+        faster = not output_size and _is_faster(self, video, video.shape[-2] * video.shape[-1])
+        return _convolve(self, video) if faster else super().forward(video, output_size)
 
-    def __init__(self, inputs: int, outputs: int, bias: bool) -> None:
-        super().__init__(inputs, outputs, KERNEL, STRIDE, padding=1, bias=bias)
 
-    def forward(self, video: Tensor) -> Tensor:  # type: ignore[override]
-        if not _pays(self, video, video.shape[3] * video.shape[4]):
-            return super().forward(video)
-        large = _Convolution.apply(video, self.weight, True)
-        return large if self.bias is None else large + self.bias[:, None, None, None]
+@contextmanager
+def toom_cook(networks: Iterable[nn.Module]) -> Iterator[None]:
+    """Inside, the networks' layers that have the shape of those in ``nn.conv3d`` use the method."""
+    faster = {nn.Conv3d: _Halving, nn.ConvTranspose3d: _Doubling}
+    layers: dict[nn.Module, Any] = {
+        layer: type(layer)
+        for network in networks
+        for layer in network.modules()
+        if type(layer) in faster and vars(layer).items() >= SHAPE.items()
+    }
+    try:
+        for layer, kind in layers.items():
+            layer.__class__ = faster[kind]
+        yield
+    finally:
+        for layer, kind in layers.items():
+            layer.__class__ = kind

@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mtclib.checks import Count, check_choice, check_count, check_fields, kind_of
-from mtclib.nn.blocks import inference
-from mtclib.nn.chunks import stream_blocks
+from mtclib.nn.blocks import inference, stream_blocks
 from mtclib.nn.gaussian import noise
 
 Presets = dict[str, dict[str, dict[str, Any]]]  # [preset]["default" or a data set][setting]

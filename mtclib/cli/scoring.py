@@ -20,7 +20,7 @@ from mtclib.data.clips import as_clips
 from mtclib.data.description import clips_for
 from mtclib.files import atomic, check_output
 from mtclib.model import Model
-from mtclib.nn.chunks import stream_blocks
+from mtclib.nn.blocks import stream_blocks
 from mtclib.runs.suitability import check_preprocessing
 from mtclib.text import aligned, bar
 

@@ -17,7 +17,7 @@ from mtclib.checks import (
 )
 from mtclib.model import Codes, Model, Settings, Stage
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import average_of_first
+from mtclib.nn.blocks import average_of_first
 from mtclib.nn.compact import ContentEncoder
 from mtclib.nn.cutouts import CutoutDecoder, FramePose, MapDecoder, MapPose, with_backdrop
 from mtclib.nn.gaussian import Gaussian

@@ -15,8 +15,13 @@ from mtclib.checks import Count, Weight
 from mtclib.model import Codes, Model, Stage
 from mtclib.model import Settings as BaseSettings
 from mtclib.models.presets import PRESETS
-from mtclib.nn.blocks import fixed_statistics
-from mtclib.nn.chunks import apply_to_each, average_of_first, chunk_indices, join_chunks
+from mtclib.nn.blocks import (
+    apply_to_each,
+    average_of_first,
+    chunk_indices,
+    fixed_statistics,
+    join_chunks,
+)
 from mtclib.nn.compact import ContentEncoder, PaintDecoder, PoseEncoder
 from mtclib.nn.conv3d import Decoder3d, Encoder3d
 from mtclib.nn.gaussian import Gaussian
@@ -41,7 +46,6 @@ class MTCVAE(Model):
 
     name = "mtcvae"
     presets = PRESETS[name]
-    settings: "MTCVAE.Settings"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -229,6 +233,8 @@ class MTCVAE(Model):
         def is_ablation(self) -> bool:
             """Whether training decodes other pairs of codes than the paper's full model."""
             return bool(self.contents or self.average_content or not self.has_blind_term)
+
+    settings: Settings
 
     def heavy_networks(self) -> list[nn.Module]:
         return list(self.children())

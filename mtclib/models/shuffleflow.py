@@ -16,8 +16,7 @@ from mtclib.model import Codes, Model, Stage
 from mtclib.model import Settings as BaseSettings
 from mtclib.models.presets import PRESETS
 from mtclib.nn.autoencoders import AUTOENCODERS, DeepAutoencoder
-from mtclib.nn.blocks import inference
-from mtclib.nn.chunks import apply_to_each, per_chunk
+from mtclib.nn.blocks import apply_to_each, inference, per_chunk
 from mtclib.nn.flows import Autoregressive, Carry, Coupling, Flow, Mix, Standardise
 from mtclib.nn.gaussian import Gaussian, log_standard_normal, noise
 from mtclib.nn.priors import FlowPrior, LSTMPrior, MixturePrior
@@ -41,7 +40,6 @@ class ShuffleFlow(Model):
 
     name = "shuffleflow"
     presets = PRESETS[name]
-    settings: "ShuffleFlow.Settings"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -239,6 +237,8 @@ class ShuffleFlow(Model):
                 raise ValueError(f"filters must be a multiple of the 8 groups, not {self.filters}.")
             if self.static and not (self.couplings or self.last_layer == "conditional"):
                 raise ValueError("No layer reads the content. Set couplings, or static=false.")
+
+    settings: Settings
 
     def _noisy_posterior(self, features: Tensor) -> tuple[Tensor, Gaussian]:
         """The features with noise, and each frame's ``q(z | x_t)``."""

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mtclib.checks import Count, Weight, one_of
 from mtclib.model import Codes, Model, Settings
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import apply_to_each, chunk_indices, join_chunks, per_chunk
+from mtclib.nn.blocks import apply_to_each, chunk_indices, join_chunks, per_chunk
 from mtclib.nn.frames import LIKELIHOODS, NETWORKS, pixel_error
 from mtclib.nn.gaussian import Gaussian
 from mtclib.nn.priors import LSTMPrior

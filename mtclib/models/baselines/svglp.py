@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mtclib.checks import Count, Several, Weight, one_of
 from mtclib.model import Codes, Model, Settings
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import apply_to_each, per_chunk
+from mtclib.nn.blocks import apply_to_each, per_chunk
 from mtclib.nn.frames import LIKELIHOODS, compact, dcgan, pixel_error
 from mtclib.nn.gaussian import Gaussian
 

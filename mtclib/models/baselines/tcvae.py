@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from mtclib.checks import Count, Weight, check_count
 from mtclib.model import Codes, Model, Settings
 from mtclib.models.presets import PRESETS
-from mtclib.nn.chunks import apply_to_each, chunk_indices, join_chunks, per_chunk
+from mtclib.nn.blocks import apply_to_each, chunk_indices, join_chunks, per_chunk
 from mtclib.nn.conv3d import Decoder3d, Encoder3d
 from mtclib.nn.frames import NETWORKS
 from mtclib.nn.gaussian import Gaussian, log_aggregate, log_standard_normal, pairwise_log_density

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from mtclib.nn.chunks import chunk_indices, join_chunks
+from mtclib.nn.blocks import chunk_indices, join_chunks
 from mtclib.nn.compact import PaintDecoder
 
 

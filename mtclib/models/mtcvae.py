@@ -66,7 +66,7 @@ class MTCVAE(Model):
                 f"not {len(windows)} of {windows.shape[1]}."
             )
         chunks, flow = (part[:, : self.settings.order] for part in self.cut(windows))
-        return self.terms(chunks, self._augmented(flow))
+        return self.terms(chunks, flow)
 
     def terms(self, chunks: Tensor, flow: Tensor) -> dict[str, Tensor]:
         """The loss terms of chunks ``(B, O, c, 3, H, W)`` and their optical flow, in nats a video.
@@ -78,11 +78,12 @@ class MTCVAE(Model):
 
         Each term is a scalar: a sum over a video's chunks, and a mean over the batch.
         """
-        q_z, q_w = self.posteriors(chunks, flow)
+        q_z, q_w = self.posteriors(chunks, self._augmented(flow))
         z, w = q_z.sample(), q_w.sample()  # (B, O, Dc) and (B, O, Dm)
         own, swapped = self.decode_pairs(z, w)
+        targets = self.decoder.arrange(chunks)  # the same pixels, in the order of the logits
         totals = {
-            "reconstruction": self.reconstruction(own, self.decoder.arrange(chunks)),
+            "reconstruction": self.reconstruction(own, targets),
             "blind": z.new_zeros(()) if swapped is None else self.blind_reenactment(swapped),
             "kl_content": q_z.kl().sum(),
             "kl_motion": q_w.kl().sum(),
@@ -279,9 +280,10 @@ class MTCVAE(Model):
         frames, flow = rows.tensor_split([3 * s.size**2], -1)
         side = s.size // 2 if s.networks == "compact" else s.size
         flow = flow[:, :, : max(s.chunk - 1, 1)].unflatten(-1, (2, side, side))
-        return self.terms(frames.unflatten(-1, (3, s.size, s.size)), self._augmented(flow))
+        return self.terms(frames.unflatten(-1, (3, s.size, s.size)), flow)
 
     def _augmented(self, flow: Tensor) -> Tensor:
+        """The optical flow as it is, unless ``flow_jitter`` distorts it in training."""
         strength = self.settings.flow_jitter if self.training else 0
         return jitter(flow.flatten(0, 1), strength).view(flow.shape) if strength else flow
 

@@ -42,7 +42,7 @@ def reproduce(capsys, *args, status=0):
 
 
 def test_a_dry_run_lists_runs_and_data_and_writes_nothing(capsys, monkeypatch, tmp_path):
-    monkeypatch.setattr("mtclib.book.experiments.reproduce.step_cost", lambda *_: [0.36])
+    monkeypatch.setattr("mtclib.book.experiments.reproduce.step_seconds", lambda *_: 0.36)
     text = reproduce(capsys, "mtcvae-1", "--dry-run", "--preset", "paper", "--folds", "2")
     assert "mtcvae-frames-lpc-codes-paper-fold1" in text and "$MTCLIB_DATA/ckplus" in text
     assert "Scores: two/*" in text and text.count(" 10000 ") == 24  # 2 rows, 6 sets and 2 folds

@@ -6,7 +6,7 @@ from mtclib.video.write import write_video
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Decoded frames and fitted judges stay out of the user's cache. Downloads do not."""
+    """Decoded frames and fitted classifiers stay out of the user's cache. Downloads do not."""
     from mtclib.data import cache, download
 
     with pytest.MonkeyPatch.context() as patch:

@@ -14,7 +14,7 @@ from mtclib.checks import check_choice
 from mtclib.cli.commands import data_options, output_file
 from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import SPLITS, Clips
-from mtclib.data.description import summarise
+from mtclib.data.description import UNUSABLE, summarise
 from mtclib.evaluation.curves import write_curves
 from mtclib.runs.export import brief, card, section
 from mtclib.runs.saving import BEST_FILE, MODEL_FILE, locate, read_model, shipped
@@ -75,31 +75,13 @@ def _video(path: Path, options: dict[str, Any], sheet: Path | None) -> Report:
 
 
 def _clips(splits: list[Clips], sheet: Path | None) -> Report:
-    found, first = summarise(splits), splits[0]
-    counts = {"clips": found["splits"]}
-    counts |= {"frames": found["frames"]} if found["frames"] else {}
-    if found["counted"] != found["splits"]:
-        counts["labels counted"] = found["counted"]
-    labels = {
-        f"label {name}": {
-            value or "(none)": dict.fromkeys(SPLITS, 0) | row for value, row in values.items()
-        }
-        for name, values in found["labels"].items()
-    }
+    report = summarise(splits)
     if sheet:
         cells = [cell for clips in splits for cell in _cells(clips)]
         if not cells:
-            raise ValueError(f"There is no clip to draw. {found['unusable'][0]}")
+            raise ValueError(f"There is no clip to draw. {report[UNUSABLE][0]}")
         write_sheet(sheet, [cells[i : i + COLUMNS] for i in range(0, len(cells), COLUMNS)])
-    return {
-        "kind": "folder of videos" if first.from_files else "data set",
-        "the model sees": {"size": first.size, "fps": first.fps, "crop": first.crop},
-        "splits": counts,
-        **labels,
-        "left out": found["left_out"],
-        "copies of one video": [", ".join(files) for files in found["copies"]],
-        "unusable, so training would refuse": found["unusable"],
-    }
+    return report
 
 
 def _cells(clips: Clips) -> Iterator[tuple[str, Tensor]]:

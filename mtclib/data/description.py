@@ -1,7 +1,7 @@
 """Open the data of a run, describe it for the model's history, and open it again to score."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,9 +21,10 @@ SPLIT_OPTIONS = {"split_by", "val_share", "test_share", "fold"}  # they split th
 CLIPS, FRAMES, SUMS = 16, 8, 4  # how much of a data set is in its signature
 TOLERANCE = 0.5  # in grey levels, of 255
 TRIES = 24  # readings that must all be alike, and unlike the old one, for a clip to have changed
+DRAWN_CLIPS = 200  # reading a label means drawing the clip, unless the clips are files
+UNUSABLE = "unusable, so training would refuse"
 
 Signature = list[list[float] | None]  # None stands for a clip that differs between readings
-DRAWN_CLIPS = 200  # reading a label means drawing the clip, unless the clips are files
 
 
 @dataclass(frozen=True)
@@ -188,36 +189,34 @@ def changed_clip(clips: Clips, stored: Signature) -> int | None:
 
 
 def summarise(splits: Sequence[Clips]) -> dict[str, Any]:
-    """Describe the splits of one data set in values that JSON can hold. Files are decoded.
+    """What ``mtclib inspect`` reports of the splits of one data set. Files are decoded.
 
-    Returns:
-        ``splits``: the clips in each split. ``frames``: their usable frames, if they are files.
-        ``labels``: for each label, value and split, the clips among those ``counted``, which are
-        all the files, or else the first 200 of a split. A missing label has the value ``""``.
-        ``left_out``: the reason for each file that is no clip. ``unusable``: a message for each
-        video that cannot be read. ``copies``: the groups of files with the same bytes.
+    Labels are counted in all the files, or else in the first 200 clips of each split.
     """
-    folder = splits[0] if isinstance(splits[0], Folder) else None
-    unusable, frames, counted = folder.problems() if folder is not None else {}, {}, {}
-    labels = defaultdict[str, defaultdict[str, Counter[str]]](lambda: defaultdict(Counter))
+    first, frames, counted = splits[0], {}, {}
+    unusable = first.problems() if isinstance(first, Folder) else {}
+    labels = defaultdict[str, defaultdict[str, dict[str, int]]](
+        lambda: defaultdict(lambda: dict.fromkeys(SPLITS, 0))
+    )
     for clips in splits:
         counted[clips.split] = len(clips) if clips.from_files else min(len(clips), DRAWN_CLIPS)
         rows = [clips.about(index) for index in range(counted[clips.split])]
         for name, value in (item for row in rows for item in row.items()):
             if name.startswith("label_"):
-                labels[name.removeprefix("label_")][value][clips.split] += 1
+                labels[name.replace("_", " ", 1)][value or "(none)"][clips.split] += 1
         if clips.from_files:
             usable = (i for i, row in enumerate(rows) if row["file"] not in unusable)
             frames[clips.split] = sum(len(clips.pixels(index)) for index in usable)
+    counts = {"clips": {clips.split: len(clips) for clips in splits}}
+    counts |= {"frames": frames} if frames else {}
+    counts |= {"labels counted": counted} if counted != counts["clips"] else {}
+    left_out, copies = (first.left_out, first.copies()) if isinstance(first, Folder) else ({}, [])
     return {
-        "splits": {clips.split: len(clips) for clips in splits},
-        "frames": frames,
-        "counted": counted,
-        "labels": {
-            name: {value: dict(counts) for value, counts in sorted(values.items())}
-            for name, values in labels.items()
-        },
-        "left_out": dict(folder.left_out) if folder is not None else {},
-        "unusable": list(dict.fromkeys(unusable.values())),
-        "copies": folder.copies() if folder is not None else [],
+        "kind": "folder of videos" if first.from_files else "data set",
+        "the model sees": {"size": first.size, "fps": first.fps, "crop": first.crop},
+        "splits": counts,
+        **{name: dict(sorted(values.items())) for name, values in labels.items()},
+        "left out": left_out,
+        "copies of one video": [", ".join(files) for files in copies],
+        UNUSABLE: list(dict.fromkeys(unusable.values())),
     }

@@ -16,10 +16,9 @@ import torch
 from torch import Tensor
 
 from mtclib.data.cache import cache_folder
-from mtclib.data.clips import Clips, as_clips, seeded
+from mtclib.data.clips import Clips, as_clips, augment, seeded
 from mtclib.model import Model
 from mtclib.nn.blocks import inference
-from mtclib.video.augment import augment
 
 MEMORY_BYTES, DISK_BYTES = 64 * 2**20, 8 * 2**30
 BLOCK = 256  # frames that are prepared at once

@@ -4,9 +4,9 @@ import torch
 from PIL import Image
 
 import mtclib
+from mtclib.data.clips import augment
 from mtclib.data.download import public_file, public_names
 from mtclib.video import face
-from mtclib.video.augment import augment
 
 ANNA, BEN = np.array([100.0, 100, 60]), np.array([300.0, 100, 50])
 

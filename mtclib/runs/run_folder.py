@@ -6,7 +6,7 @@ import json
 import shutil
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -219,7 +219,7 @@ class Run:
         names = [k for k in row if row["step"] == self.step and k not in POSITION]
         return history | {f"validation.{name}": row[name] for name in names}
 
-    def save_inputs(self, config: str, splits: dict[str, str]) -> None:
+    def save_inputs(self, config: str, splits: Mapping[str, str]) -> None:
         """Write the settings, and which file went where, as a label table."""
 
         def write_config(path: Path) -> None:

@@ -14,11 +14,12 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from mtclib.portrait.head import Head
-from mtclib.portrait.warp import Warp
 from mtclib.portrait.warping import WIDE
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+    from mtclib.portrait.warp import Warp
 
 CROP = 256  # pixels across the source's face crop
 MARGIN = round(CROP * (WIDE - 1) / 2)  # and around it, where the hair and the neck move too
@@ -38,7 +39,7 @@ class Opening(nn.Module):
 
     inputs, outputs = ["source", "frame"], ["memory"]
 
-    def __init__(self, model: Warp) -> None:
+    def __init__(self, model: "Warp") -> None:
         super().__init__()
         self.model, size = model, model.settings.size
         frame = torch.zeros(1, 3, size, size)
@@ -107,7 +108,7 @@ def _joined(opening: "ModelProto", step: "ModelProto") -> "ModelProto":
 
 
 def build(
-    model: Warp, trace: Callable[..., "ModelProto"], videos: Callable[[int, int, int], Tensor]
+    model: "Warp", trace: Callable[..., "ModelProto"], videos: Callable[[int, int, int], Tensor]
 ) -> tuple["ModelProto", list[Any]]:
     """The graph, and its inputs and torch's outputs on a driver's first and second frame.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,6 @@ from PIL import Image
 from torch import Tensor
 
 from mtclib.nn.blocks import inference
-from mtclib.portrait.warp import Warp
 from mtclib.portrait.warping import WIDE
 from mtclib.video import face
 from mtclib.video.colour import srgb
@@ -19,6 +19,9 @@ from mtclib.video.crop import needed_side
 from mtclib.video.decode import frame_rate
 from mtclib.video.opencv import opencv
 from mtclib.video.read import Frames, read_video, resampled, to_floats
+
+if TYPE_CHECKING:
+    from mtclib.portrait.warp import Warp
 
 
 def _cut(image: Image.Image, left: int, top: int, side: int) -> Frames:
@@ -113,7 +116,7 @@ def follow_face(path: Path, size: int, fps: float) -> Iterator[Frames]:
 
 
 def animation(
-    model: Warp, source: Path, driver: Path
+    model: "Warp", source: Path, driver: Path
 ) -> tuple[Frames, float, Callable[[tuple[int, int]], Iterator[Frames]]]:
     """Move the face where it is in a photograph, at the driver's own frame rate.
 

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 
 from mtclib.data.clips import Clips
+from mtclib.data.folder import Folder
 from mtclib.files import explain_full_disk
 from mtclib.model import Model, Stage
 from mtclib.nn.blocks import inference
@@ -128,7 +129,7 @@ def _begin(request: Request, run: Run, settings: Optimisation, watcher: Watcher)
     every = {"seed": request.seed, "steps": run.steps} | asdict(run.model.settings)
     every |= asdict(settings) | request.options
     config = config_text(every, run.recipe["model"], bool(run.recipe["init"]))
-    run.save_inputs(config, clips.splits)
+    run.save_inputs(config, clips.splits if isinstance(clips, Folder) else {})
     place = device if count == 1 else f"{count} {device.type} processes"
     print(f"Training on {place}, from step {run.step} to {run.steps}.", file=sys.stderr)
     watcher.begin("train" if watcher.clips is clips else "val")

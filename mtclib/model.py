@@ -24,7 +24,10 @@ Presets = dict[str, dict[str, dict[str, Any]]]  # [preset]["default" or a data s
 
 @dataclass(frozen=True)
 class Settings:
-    """A model's settings. A subclass adds fields, and each is checked against its annotation.
+    """A model's settings. A subclass, a frozen dataclass too, adds fields with their defaults.
+
+    Each value is checked against its annotation. From ``mtclib.checks``, ``Whole``, ``Count`` and
+    ``Several`` are integers from 0, 1 and 2; ``Weight`` is a number ≥ 0 and ``Positive`` one > 0.
 
     Attributes:
         size: The side of a frame, in pixels.
@@ -81,7 +84,7 @@ class Stage:
         parameters: What it trains.
         terms: Maps a batch of windows to the loss terms by name.
         weights: Maps the stage's progress, from 0 to 1, to the weight of each term.
-        share: Its share of the run's steps.
+        share: Its share of the run's steps, rounded: in a run of a few steps it may get none.
         prepare: Maps one video ``(T, 3, H, W)`` to features ``(T, ...)``, which are cached and
             cut into windows in place of the frames. A row may depend on its frame and the next.
         start: Is shown one large batch before the stage's first step, to set weights from data.
@@ -134,7 +137,7 @@ class Model(nn.Module, ABC):
         history: How the model was trained.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # a subclass that keeps its parent's name keeps its presets too
     version: ClassVar[int] = 1  # raise it when the same settings would train another model
     Settings: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Presets] = {}
@@ -164,7 +167,7 @@ class Model(nn.Module, ABC):
 
     @abstractmethod
     def loss_weights(self, progress: float) -> dict[str, float]:
-        """The weight of each loss term, as training goes from 0 to 1."""
+        """The weight of each loss term, as the current stage's ``progress`` goes from 0 to 1."""
 
     @abstractmethod
     def _encode(self, videos: Tensor, pool: bool) -> Codes:

@@ -83,11 +83,11 @@ def train(
 def fit(model: Model, clips: Clips, settings: Optimisation, seed: int, session: Session) -> None:
     """Take the steps that a run still lacks, one stage after another.
 
-    A stage is a phase of training with its own loss and parameters. MTC-VAE has one. The
+    A stage is a phase of training with its own loss and parameters. Most models have one. The
     normalising flow has two: first its autoencoder, and then the flow on the frozen features.
 
     Args:
-        model: Is trained in place.
+        model: Is trained in place. It comes in training mode, on its device.
         clips: The training videos, from which windows of a few frames are cut.
         settings: The batch size, the learning rate and the optimiser.
         seed: With a step's number, it decides that step's windows and noise.
@@ -101,7 +101,7 @@ def fit(model: Model, clips: Clips, settings: Optimisation, seed: int, session: 
         optimiser = Optimiser(stage.parameters, settings)
         if run.optimiser:  # the run resumes in the middle of this stage
             optimiser.restore(run.optimiser)
-        # The same stage, but its first terms are checked and its gradients are averaged.
+        # The same stage. It refuses a term with no gradient, and averages over the processes.
         objective = processes.parallel(with_checked_terms(stage) if run.step == first else stage)
         with (
             closing(Windows(clips, model, stage.prepare, settings.augment)) as windows,
@@ -114,11 +114,12 @@ def fit(model: Model, clips: Clips, settings: Optimisation, seed: int, session: 
                     with torch.no_grad():
                         stage.start(windows.cut(windows.pick(START_BATCH), stage.window))
 
-                # 1. The batch: one random window from each of a few random clips.
+                # 1. The batch: one random window from each of a few random clips, (B, T, 3, H, W).
+                # Where a stage caches features of the frames, the window is cut from those.
                 chosen = processes.share(windows.pick(settings.batch))
                 if processes.rank:  # the processes agree on the clips, but not on the noise
                     reseed(seed, step, processes.rank)
-                batch = windows.cut(chosen, stage.window, stage.scattered)  # (B, T, 3, H, W)
+                batch = windows.cut(chosen, stage.window, stage.scattered)
 
                 # 2. The loss and its gradient.
                 model.zero_grad()
@@ -128,7 +129,7 @@ def fit(model: Model, clips: Clips, settings: Optimisation, seed: int, session: 
                 if not math.isfinite(terms["loss"]):
                     raise run.divergence(f"at step {step + 1}")
 
-                # 3. The update, at a learning rate that warms up and later decays.
+                # 3. The update, at a learning rate that rises briefly and later decays.
                 optimiser.step(schedule(step - first, end - first))
 
                 # 4. The log, and now and then a validation and a checkpoint.

@@ -1,4 +1,4 @@
-"""MTC-VAE (Hernández Albarracín and Ramírez Rivera, 2022). Chapters 3 to 5.
+"""MTC-VAE (Hernández Albarracín and Ramírez Rivera, 2022). Chapters 3 to 5 of the book.
 
 A training window is O consecutive chunks x_1 … x_O of c frames, and a batch has B windows. The
 content code z has Dc units, and a chunk's motion code w_k has Dm. Equation numbers are the paper's.
@@ -36,7 +36,8 @@ class MTCVAE(Model):
 
         reconstruction + λ · blind + β · (kl_content + kl_motion)
 
-    To add a term, extend :meth:`terms` and :meth:`loss_weights` in a subclass.
+    To add a term, override :meth:`extra_terms` and extend :meth:`loss_weights` in a subclass. Train
+    it with ``mtclib.train(Mine, …)``, and open the run with ``mtclib.load(folder, cls=Mine)``.
 
     Example:
         >>> model = MTCVAE(size=32, chunk=3, order=2)
@@ -59,7 +60,10 @@ class MTCVAE(Model):
     # The loss.
 
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
-        """Cut windows ``(B, window, 3, H, W)`` into chunks, and return their :meth:`terms`."""
+        """Cut windows ``(B, window, 3, H, W)`` into chunks, and return their :meth:`terms`.
+
+        With ``cache_flow``, the trainer reaches :meth:`terms` through ``_cached_terms`` instead.
+        """
         if len(windows) < self.least_batch or windows.shape[1] != self.window:
             raise ValueError(
                 f"The loss needs at least {self.least_batch} windows of {self.window} frames, "
@@ -88,7 +92,12 @@ class MTCVAE(Model):
             "kl_content": q_z.kl().sum(),
             "kl_motion": q_w.kl().sum(),
         }
-        return {name: total / len(chunks) for name, total in totals.items()}
+        means = {name: total / len(chunks) for name, total in totals.items()}
+        return means | self.extra_terms(q_z, q_w, z, w)
+
+    def extra_terms(self, q_z: Gaussian, q_w: Gaussian, z: Tensor, w: Tensor) -> dict[str, Tensor]:
+        """A subclass's terms of this step's posteriors and samples, each a mean over the batch."""
+        return {}
 
     def posteriors(self, chunks: Tensor, flow: Tensor) -> tuple[Gaussian, Gaussian]:
         """Each chunk's ``q(z | x_k)`` and ``q(w_k | x_k)``, over ``(B, O, Dc or Dm)``."""
@@ -106,7 +115,8 @@ class MTCVAE(Model):
         """
         if self.settings.is_ablation:
             return self._ablated_pairs(z, w)
-        own, swapped = self.decoder(torch.cat([z, z.roll(1, 0)], 1), w).chunk(2, 1)
+        logits = self.decoder(torch.cat([z, z.roll(1, 0)], 1), w)  # (B, 2 O, O, pixels…)
+        own, swapped = logits.split(z.shape[1], 1)
         return own, swapped
 
     def reconstruction(self, logits: Tensor, chunks: Tensor) -> Tensor:
@@ -123,8 +133,9 @@ class MTCVAE(Model):
     def blind_reenactment(self, logits: Tensor) -> Tensor:
         """The Blind Reenactment Loss (6): a swap must look alike from any chunk of its source.
 
-        It needs no target. ``a_jl = logits[b, j, l]`` joins a source's content z_j with a driver's
-        motion w_l. For Bernoulli pixels, the symmetrised KL divergence has a closed form::
+        It needs no target. ``a_jl = logits[b, j, l]`` joins content z_j of one video, the source,
+        with motion w_l of another, the driver. With the sigmoid σ, the symmetrised divergence
+        ``SKL(p, q) = ½ KL(p ‖ q) + ½ KL(q ‖ p)`` of Bernoulli pixels has a closed form::
 
             blind = Σ_l Σ_i Σ_j SKL(p(· | w_l, z_i), p(· | w_l, z_j))
                   = Σ_l Σ_i Σ_j ½ (σ(a_il) − σ(a_jl)) · (a_il − a_jl)
@@ -256,7 +267,7 @@ class MTCVAE(Model):
             return [stage]
 
         def rising(progress: float) -> dict[str, float]:
-            weights = self.loss_weights(0.0)
+            weights = self.loss_weights(0.0)  # a subclass's own schedule starts after the warm-up
             return weights | {kl: progress * weights[kl] for kl in ("kl_content", "kl_motion")}
 
         def frozen(batch: Tensor) -> dict[str, Tensor]:

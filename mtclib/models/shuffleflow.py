@@ -30,7 +30,8 @@ class ShuffleFlow(Model):
 
         α · likelihood + β · kl_content
 
-    To add a term, extend one of those two methods and :meth:`loss_weights` in a subclass.
+    To add a term, override :meth:`extra_terms`, or extend :meth:`autoencoder_terms` for the first
+    stage, and extend :meth:`loss_weights` in a subclass.
 
     Example:
         >>> model = ShuffleFlow(size=32, window=4, autoencoder="compact")
@@ -84,7 +85,8 @@ class ShuffleFlow(Model):
             kl_content = KL(q(z | x) ‖ p(z)) ≈ log q(z | x) − log p(z),  at one sample z
 
         x is the features with noise, and z̃ the shuffled contents of :meth:`frame_codes`. A video's
-        posterior ``q(z | x)`` is the normalised product of its frames' ``q(z | x_t)``.
+        posterior ``q(z | x)`` is the normalised product of its frames' ``q(z | x_t)``. Its
+        sample z serves only the KL term, since the flow sees z̃; so this loss is not a bound.
         """
         x, q_frames = self._noisy_posterior(features)
         q = q_frames.product(1)
@@ -93,7 +95,12 @@ class ShuffleFlow(Model):
         w, log_det = self.flow(x, codes)  # (B, T, D) and (B,)
         log_likelihood = self._log_motion_prior(w) + log_det
         kl = q.log_density(z)[:, 0] - self.content_prior(z)
-        return {"likelihood": -log_likelihood.mean(), "kl_content": kl.mean()} | self._detached(w)
+        means = {"likelihood": -log_likelihood.mean(), "kl_content": kl.mean()}
+        return means | self._detached(w) | self.extra_terms(q_frames, w)
+
+    def extra_terms(self, q_frames: Gaussian, w: Tensor) -> dict[str, Tensor]:
+        """A subclass's terms of this step's ``q(z | x_t)`` and motions, each a mean over videos."""
+        return {}
 
     def frame_codes(self, q_frames: Gaussian) -> Tensor:
         """The shuffle: ``z̃_t = z_π(t)``, where ``z_t ~ q(z | x_t)`` and π is a random permutation.

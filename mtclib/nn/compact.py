@@ -1,4 +1,4 @@
-"""Networks for MTC-VAE that train on one CPU core: the ``small`` preset. Chapter 5.
+"""Networks for MTC-VAE that train on one CPU core: most ``small`` presets. Chapter 5.
 
 They are 2D networks shared by all frames. Within a chunk, the pose follows a straight line, and
 the motion code is that line's middle and slope. The pose renders grey maps; the content only

@@ -58,7 +58,8 @@ class Decoder3d(nn.Module):
     def forward(self, z: Tensor, w: Tensor) -> Tensor:
         content, motion = self.units
         pad = nn.functional.pad
-        pairs = pad(z, (0, motion))[:, :, None] + pad(w, (content, 0))[:, None]  # each [z_j, w_k]
+        # [z_j, 0] + [0, w_k] broadcasts to every pair [z_j, w_k]: (B, J, K, Dc + Dm).
+        pairs = pad(z, (0, motion))[:, :, None] + pad(w, (content, 0))[:, None]
         first = self.layers[0](pairs.flatten(0, 2)[..., None, None, None])
         logits = self.layers[1:](_channels_last(first))
         return logits.transpose(1, 2).unflatten(0, pairs.shape[:3])

@@ -104,7 +104,8 @@ class Autoregressive(nn.Module):
         return shift + self.carry * before[..., :-1], log_scale
 
     def forward(self, x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        shift, log_scale = self.predict(F.pad(F.pad(x, (0, 1), value=1), (0, 0, 1, -1)), z)
+        before = F.pad(F.pad(x, (0, 1), value=1), (0, 0, 1, -1))  # append a 1; delay by a frame
+        shift, log_scale = self.predict(before, z)
         return (x - shift) / log_scale.exp(), -log_scale.sum((1, 2))
 
     def inverse(self, y: Tensor, z: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ class Optimisation:
     batch: Count = 4
     learning_rate: Positive = 1e-3
     optimiser: Literal["adam", "muon"] = "adam"
-    augment: bool = False
+    augment: bool = False  # mirror, zoom, shift and tint each window at random
     mixed_precision: bool = False
     compile: bool = False
     micro_batch: Count | None = None  # the most windows that pass through the model at once
@@ -58,8 +58,9 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 class Optimiser:
     """Updates parameters, and keeps its state as plain named tensors.
 
-    Muon (Jordan et al., 2024) orthogonalises each matrix's momentum. ``torch.optim.Muon`` refuses
-    convolution kernels and computes in bfloat16, which most CPUs only emulate, hence this one.
+    Muon (Jordan et al., 2024) orthogonalises each matrix's momentum, here with a weight decay of
+    0.05. ``torch.optim.Muon`` refuses convolution kernels and computes in bfloat16, which most CPUs
+    only emulate, hence this one.
     """
 
     def __init__(self, parameters: list[nn.Parameter], settings: Optimisation) -> None:

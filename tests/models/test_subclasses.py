@@ -28,6 +28,21 @@ def test_a_forward_that_training_would_skip_is_refused(base, tmp_path):
         mtclib.train(Mine, "puppets", tmp_path / "run", steps=2, settings=settings)
 
 
+@pytest.mark.parametrize("base", [mtclib.MTCVAE, mtclib.ShuffleFlow])
+def test_an_extra_term_sees_the_step_and_changes_no_other_term(base):
+    class Mine(base):
+        def extra_terms(self, q, *others):
+            return {"mine": q.mean.square().mean()}
+
+    found = []
+    for cls in (base, Mine):
+        torch.manual_seed(0)
+        model = cls(size=32, **SMALL[base])
+        found.append(model(torch.rand(2, model.window, 3, 32, 32)))
+    assert found[1].pop("mine").requires_grad
+    assert found[0] == found[1]
+
+
 @dataclass(frozen=True)
 class MySettings(mtclib.MTCVAE.Settings):
     weight: Weight = 1.0

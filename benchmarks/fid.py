@@ -9,8 +9,9 @@ import torch
 
 import mtclib
 from mtclib.book.experiments.catalogue import TITLES
-from mtclib.book.experiments.execute import folder_of, scored_clips, trained
+from mtclib.book.experiments.execute import folder_of, trained
 from mtclib.book.experiments.plan import Request, plan
+from mtclib.book.experiments.recording import scored_clips
 from mtclib.book.scores.features import INCEPTION, Reader, inception_v3
 from mtclib.book.scores.papers import voted
 from mtclib.data.clips import Clips

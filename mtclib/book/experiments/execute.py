@@ -3,6 +3,7 @@
 import json
 import platform
 from dataclasses import asdict
+from glob import escape
 from pathlib import Path
 from statistics import fmean
 
@@ -19,7 +20,14 @@ from mtclib.book.experiments.catalogue import (
     ZOO,
     Experiment,
 )
-from mtclib.book.experiments.recording import model_class, recipe, shown_swaps, versions
+from mtclib.book.experiments.recording import (
+    model_class,
+    recipe,
+    scored_clips,
+    shown_faces,
+    shown_swaps,
+    versions,
+)
 from mtclib.book.scores import papers
 from mtclib.book.scores.camera import camera_scores
 from mtclib.book.scores.causes import causal_scores
@@ -34,6 +42,7 @@ from mtclib.data import dataset
 from mtclib.data.cache import digest
 from mtclib.data.clips import Clips
 from mtclib.data.dsprites import CausalDSprites
+from mtclib.data.expressions import Expressions
 from mtclib.evaluation.classifier import fitted_checksum, load_classifier
 from mtclib.evaluation.evaluate import evaluate, unlabelled_scores
 from mtclib.files import atomic, read_rows
@@ -41,36 +50,36 @@ from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
 from mtclib.portrait.warp import Warp
-from mtclib.runs.run_folder import LOG, VALIDATION
+from mtclib.runs.checkpoint import LOG, VALIDATION, read_checkpoint
 from mtclib.runs.saving import load, save
 from mtclib.trainer import train
 from mtclib.video.sheets import grid
 from mtclib.video.write import write_video
 
-TRAINING_ONLY = ("clips", "actions", "frames")  # options of the data that scoring does not repeat
-# Defaults of settings that some stored runs predate. They are no part of a folder's name.
-UNNAMED = [("filters", 32), ("filters", 64), ("warm_up", 0.0), ("own_codes", False)]
+
+def _holds(folder: Path, e: Experiment) -> bool:
+    """Whether a folder holds this experiment's run, finished or not."""
+    if not (checkpoint := read_checkpoint(folder, model_class(e.model))):
+        return False
+    header = checkpoint[1]
+    stored = header["recipe"] | header["request"]["settings"] | {"steps": header["steps"]}
+    return bool(json.loads(json.dumps(recipe(e))).items() <= stored.items())
 
 
 def folder_of(name: str, e: Experiment, runs: Path) -> Path:
     """Each recipe has its own folder, so a changed one never meets an older run.
 
-    The pairs and the features change only the scores, so they share the weights of one folder.
+    The pairs and the features change only the scores, so they share the weights of one folder. A
+    new setting changes a recipe's hash, so an older folder is known by its checkpoint instead.
     """
-    own = [item for item in recipe(e).items() if item not in UNNAMED or item[0] in e.settings]
-    trained = [sorted(own), *(versions(e)[key] for key in ("model", "data"))]
-    folder = runs / f"{name}-{digest(trained)[:6]}"
-    for tag in () if folder.exists() else (Path(e.features).stem, f"{e.pairs}pairs"):
-        folder = folder.with_name(folder.name.replace(f"-{tag}-", "-"))
-    return folder
-
-
-def scored_clips(e: Experiment) -> Clips:
-    """The held-out clips of an experiment."""
-    options = {k.removeprefix("data."): v for k, v in e.settings.items() if k.startswith("data.")}
-    options = {key: value for key, value in options.items() if key not in TRAINING_ONLY}
-    options |= {"size": e.settings["size"]} if "size" in e.settings else {}
-    return dataset(BuiltIn(e.data), "val" if e.protocol == "trial" else "test", **options)
+    made = [versions(e)[key] for key in ("model", "data")]
+    name += "" if made == ["1", 1] else f"-v{digest(made)[:6]}"  # a checkpoint lacks these
+    stem = f"{name}-"
+    for tag in (Path(e.features).stem, f"{e.pairs}pairs"):
+        stem = stem.replace(f"-{tag}-", "-")
+    folder = runs / f"{stem}{digest([sorted(recipe(e).items()), *made])[:6]}"
+    older = (path for start in (f"{name}-", stem) for path in runs.glob(f"{escape(start)}??????"))
+    return folder if folder.exists() else next((path for path in older if _holds(path, e)), folder)
 
 
 def trained(e: Experiment, folder: Path, device: str) -> Model:
@@ -131,8 +140,13 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
     return scores
 
 
-def _animation(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | None:
-    """Outputs only: the faces and the Sprites art are not ours to ship."""
+def _picture(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | None:
+    """Outputs only: filmed faces and the Sprites art are not ours to ship."""
+    if isinstance(clips, Expressions) and clips.people == "blends" and e.seed == 0:
+        faces = shown_faces(clips)
+        return grid([[model.reenact(s.video, d.video)[[apex]] for (s, d, _), apex in faces]])
+    if name not in EXPERIMENTS:
+        return None
     if name == f"{e.model}-{e.data}" and e.data == "grid":
         known = dataset(BuiltIn("grid"), "train")
         shown = [[known[0], known[1], known[2], known[3], clips[1 - i]] for i in range(2)]
@@ -183,8 +197,8 @@ def run(
         scores |= camera_scores(model, clips, e.pairs)
     if name in EXPERIMENTS:
         scores |= _chapter_scores(name, e, model, clips)
-        if (animation := _animation(name, e, model, clips)) is not None:
-            write_video(records / f"{name}.webp", animation, clips.fps)
+    if (picture := _picture(name, e, model, clips)) is not None:
+        write_video(records / f"{name}.webp", picture, clips.fps)
     gpu = model.device.type == "cuda"
     content = {
         "training": model.history | {"parameters": sum(p.numel() for p in model.parameters())},

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from mtclib.book.experiments.catalogue import EXPERIMENTS, RECORDS, Experiment, model_class
 from mtclib.book.experiments.plan import every_run
+from mtclib.book.scores.sources import apex_frame
 from mtclib.checks import BuiltIn, check_choice
 from mtclib.data import DATASETS, dataset
-from mtclib.data.clips import Swap
+from mtclib.data.clips import Clips, Swap
 from mtclib.evaluation.classifier import classifier_version
 from mtclib.model import Model
 from mtclib.models import MODELS
@@ -23,6 +24,7 @@ from mtclib.runs.saving import load
 from mtclib.video.read import read_video, to_floats
 
 SCORING = 1  # raise it when a score changes its meaning
+TRAINING_ONLY = ("clips", "actions", "frames")  # options of the data that scoring does not repeat
 
 
 @cache
@@ -44,6 +46,14 @@ def recipe(e: Experiment) -> dict[str, Any]:
     found |= {"seed": e.seed, "steps": e.steps or steps, "data.name": e.data}
     unused = () if found.get("faces", True) else ("mouth_share",)  # it has no mouth to train
     return {key: value for key, value in found.items() if key not in (*SPEED_KEYS, *unused)}
+
+
+def scored_clips(e: Experiment) -> Clips:
+    """The held-out clips of an experiment."""
+    options = {k.removeprefix("data."): v for k, v in e.settings.items() if k.startswith("data.")}
+    options = {key: value for key, value in options.items() if key not in TRAINING_ONLY}
+    options |= {"size": e.settings["size"]} if "size" in e.settings else {}
+    return dataset(BuiltIn(e.data), "val" if e.protocol == "trial" else "test", **options)
 
 
 def versions(e: Experiment) -> dict[str, Any]:
@@ -138,3 +148,31 @@ def shown_swaps(data: str = "puppets", size: int = 64) -> list[Swap]:
 def recorded_animation(name: str) -> Tensor:
     """A recorded run's animation, ``(T, 3, H, W)``."""
     return to_floats(read_video(RECORDS / f"{name}.webp"))
+
+
+def recorded_cells(name: str) -> Tensor:
+    """The videos that a recorded animation tiles, ``(rows, columns, T, 3, 64, 64)``."""
+    return recorded_animation(name).unfold(2, 64, 66).unfold(3, 64, 66).permute(2, 3, 0, 1, 4, 5)
+
+
+def shown_faces(clips: Clips) -> list[tuple[Swap, int]]:
+    """The first six swaps that seed 0 draws, each with the frame of its driver's apex."""
+    return [(swap, apex_frame(swap.driver.video)) for swap in clips.swaps(6, seed=0)]
+
+
+def recorded_faces(name: str, records: Path = RECORDS) -> dict[str, list[Tensor]]:
+    """The ``source``, ``driver``, ``truth`` and ``output`` of six swaps, as videos of one frame.
+
+    Each run on ``expressions`` with seed 0 keeps these outputs, unless it is on the photographs.
+    """
+    request = read_record(records / f"{name}.json")["request"]
+    clips = scored_clips(Experiment("expressions", request))
+    frames = [(s.video[:1], d.video[[t]], truth[[t]]) for (s, d, truth), t in shown_faces(clips)]  # type: ignore[index]
+    sources, drivers, truths = map(list, zip(*frames, strict=True))
+    outputs = to_floats(read_video(records / f"{name}.webp")).unfold(3, clips.size, clips.size + 2)
+    return {
+        "source": sources,
+        "driver": drivers,
+        "truth": truths,
+        "output": [*outputs.movedim(3, 0)],
+    }

@@ -11,9 +11,9 @@ from warnings import catch_warnings, filterwarnings
 import torch
 
 from mtclib.book.experiments.catalogue import Experiment, model_class
-from mtclib.book.experiments.execute import folder_of, run, scored_clips
+from mtclib.book.experiments.execute import folder_of, run
 from mtclib.book.experiments.plan import Request, plan
-from mtclib.book.experiments.recording import read_record, recipe, staleness
+from mtclib.book.experiments.recording import read_record, recipe, scored_clips, staleness
 from mtclib.book.experiments.results import collect, published, record_of, shown
 from mtclib.book.experiments.tables import TABLES
 from mtclib.book.experiments.trials import plainly

@@ -15,9 +15,14 @@ def neutral(video: Tensor) -> Tensor:
     return video[[0] * 5]
 
 
+def apex_frame(video: Tensor) -> int:
+    """The frame that differs most from the first."""
+    return int((video - video[0]).square().sum((1, 2, 3)).argmax())
+
+
 def apex(video: Tensor) -> Tensor:
-    """The five frames around the one that differs most from the first."""
-    middle = int((video - video[0]).square().sum((1, 2, 3)).argmax().clamp(2, len(video) - 3))
+    """The five frames around the apex."""
+    middle = min(max(apex_frame(video), 2), len(video) - 3)
     return video[middle - 2 : middle + 3]
 
 

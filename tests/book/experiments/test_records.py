@@ -1,14 +1,12 @@
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 import mtclib
 from mtclib.book.experiments import equal_time, recording
 from mtclib.book.experiments.catalogue import EXPERIMENTS, PUBLISHED, SHIPPED
-from mtclib.book.experiments.execute import folder_of
-from mtclib.book.experiments.plan import Request, every_run, plan
+from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.experiments.recording import RECORDS, read_record, record, staleness
 from mtclib.book.experiments.results import published, results, shown
 from mtclib.book.experiments.tables import TABLES
@@ -50,13 +48,6 @@ def test_a_run_of_the_published_networks_keeps_its_curve_and_its_swaps(name):
     assert recording.recorded_animation(name).shape[1:] == (3, 64, 4 * 66 - 2)
     with pytest.raises(ValueError, match="adam keeps no learning curve"):
         recording.learning_curve("adam")
-
-
-def test_runs_keep_the_folders_that_the_release_gave_them():
-    runs = every_run()
-    names = ["mtcvae-puppets", "flow-seed0", "dsvae-lpc-codes"]
-    folders = [folder_of(name, runs[name], Path()).name.rpartition("-")[2] for name in names]
-    assert folders == ["078c36", "cb8a2e", "334c55"]
 
 
 @pytest.mark.parametrize("name", SHIPPED)

@@ -2,12 +2,13 @@
 
 from itertools import pairwise
 
-from tools.diagrams import CONTENT, GREY, INK, LOSS, MOTION, SMALL, Canvas, drawing
+from tools.diagrams import CONTENT, GREY, INK, LOSS, MOTION, PINK, SMALL, Canvas, drawing
 
 
 @drawing(
-    "By proposition 3 the loss favours a complete, invariant content code and an independent "
-    "motion code. From those, proposition 1 finds the static factors and proposition 2 the noise.",
+    "The shuffle favours an invariant content code. By proposition 3 the loss makes it complete, "
+    "and the motion code independent. From those, proposition 1 finds the static factors and "
+    "proposition 2 the noise.",
     height=270,
 )
 def proof_plan(d: Canvas) -> None:
@@ -16,7 +17,7 @@ def proof_plan(d: Canvas) -> None:
     complete = d.box(180, 124, "$z$ is\ncomplete", CONTENT, w=100)
     independent = d.box(352, 124, "$w$ is independent\nof $z$", MOTION, w=150)
     d.arrow(loss, invariant.top, colour=GREY, dashed=True)
-    d.note(68, 62, "encouraged")
+    d.note(68, 62, "the shuffle")
     for goal in (complete, independent):
         d.arrow(loss, goal.top, colour=LOSS)
     d.note(246, 86, "proposition 3", LOSS)
@@ -49,33 +50,81 @@ def information_bars(d: Canvas) -> None:
         d.line((x, top), (x, 88), dashed=True, weight=1)
 
 
-@drawing(
-    "A small shape has a large set of poses and a large shape a small one. In each, a chain of "
-    "short steps joins any two poses. In a third set, two islands of poses are never joined.",
-    height=206,
-)
-def pose_chains(d: Canvas) -> None:
-    def chain(*points: tuple[float, float], ends: tuple[str, str]) -> None:
-        labels = [ends[0], *[""] * (len(points) - 2), ends[1]]
-        nodes = [
-            d.node(x, y, label, MOTION, r=13 if label else 4)
-            for (x, y), label in zip(points, labels, strict=True)
-        ]
-        for a, b in pairwise(nodes):
-            d.line(a.edge((b.x, b.y)), b.edge((a.x, a.y)), colour=MOTION)
+def _clip(d: Canvas, x: float, y: float, large: bool, start: int, end: int) -> None:
+    """A clip of chapter 8's example: a disc that moves between two places, from -2 to 2."""
+    radius, place = (22 if large else 8), 14
+    d.line((x - 36, y + 24), (x + 36, y + 24), weight=0.8)
+    for wall in (x - 37, x + 37):
+        d.line((wall, y - 24), (wall, y + 24), colour=INK, weight=2.5)
+    d.node(x + place * start, y, colour=GREY, r=radius, dashed=True)
+    d.node(x + place * end, y, colour=CONTENT, r=radius, observed=True)
+    d.arrow((x + place * start, y), (x + place * end, y), colour=MOTION)
 
-    d.box(80, 96, "", CONTENT, w=140, h=130)
-    chain((30, 140), (62, 128), (70, 98), (98, 84), (130, 52), ends=("$d$", "$d'$"))
-    d.box(218, 96, "", CONTENT, w=92, h=86)
-    chain((190, 120), (222, 102), (246, 72), ends=("$d$", "$d'$"))
-    d.box(360, 60, "", CONTENT, w=130, h=56)
-    d.box(360, 132, "", CONTENT, w=130, h=56)
-    chain((320, 134), (356, 122), (396, 140), ends=("$d$", ""))
-    chain((324, 66), (362, 48), (400, 62), ends=("", "$d'$"))
-    for x, title in ((80, "small shape"), (218, "large shape"), (360, "one action a clip")):
-        d.note(x, 14, title, INK)
-    d.note(140, 186, "A3 holds: each $\\mathcal{D}_s$ is one piece")
-    d.note(360, 186, "A3 fails")
+
+@drawing(
+    "Eight clips in two rows, for a small and a large disc. In each row the disc moves from the "
+    "middle to the left wall, back from it, to the right wall, or back from it.",
+    height=204,
+)
+def eight_clips(d: Canvas) -> None:
+    moves = {"left,\noutwards": (0, -1), "left,\ninwards": (-1, 0)}
+    moves |= {"right,\noutwards": (0, 1), "right,\ninwards": (1, 0)}
+    for i, (noise, (start, end)) in enumerate(moves.items()):
+        x = 116 + 92 * i
+        d.note(x, 26, noise, MOTION)
+        _clip(d, x, 88, False, 2 * start, 2 * end)
+        _clip(d, x, 164, True, start, end)
+    d.note(34, 26, "noise $\\varepsilon$", MOTION)
+    d.note(34, 88, "small,\n$s = 0$", CONTENT)
+    d.note(34, 164, "large,\n$s = 1$", CONTENT)
+
+
+@drawing(
+    "Three frames of the small disc are joined in a chain, and so are three of the large one. A "
+    "good code is the same along each chain and differs between them. One bad code changes along "
+    "a chain, and another is the same on both.",
+    height=220,
+)
+def six_frames(d: Canvas) -> None:
+    encoders = {"invariant and\ncomplete": "000111", "not invariant": "002111"}
+    encoders["not complete"] = "000000"
+    places = {"small": (130, 182, 234), "large": (300, 356, 412)}
+    for i, (name, codes) in enumerate(encoders.items()):
+        y = 78 + 56 * i
+        d.note(4, y, name, INK, "left")
+        for xs, radius, labels in zip(
+            places.values(), (12, 20), (codes[:3], codes[3:]), strict=True
+        ):
+            d.line((xs[0], y), (xs[2], y), colour=MOTION, weight=2)
+            for x, code in zip(xs, labels, strict=True):
+                d.node(x, y, code, (CONTENT, LOSS, PINK)[int(code)], observed=True, r=radius)
+    for size, xs in places.items():
+        d.text(xs[1], 14, f"{size} disc")
+        for x, pose in zip(xs, ("left", "middle", "right"), strict=True):
+            d.note(x, 40, pose)
+
+
+@drawing(
+    "The source is a large disc, and the driver a small one that moves to the right wall. With the "
+    "path as its motion code, the swap goes through that wall. With the noise, it stops at the "
+    "wall. With the mirrored noise, it goes to the left wall.",
+    height=236,
+)
+def three_swaps(d: Canvas) -> None:
+    d.text(147, 14, "source")
+    _clip(d, 147, 56, True, -1, 0)
+    d.text(293, 14, "driver")
+    _clip(d, 293, 56, False, 0, 2)
+    swaps = [
+        ("path", 2, "impossible"),
+        ("noise", 1, "follows the driver"),
+        ("mirrored", -1, "goes the other way"),
+    ]
+    for i, (code, end, verdict) in enumerate(swaps):
+        x = 74 + 146 * i
+        d.text(x, 128, f"$w$ = {code}", MOTION)
+        _clip(d, x, 170, True, 0, end)
+        d.note(x, 216, verdict, INK)
 
 
 @drawing(
@@ -86,7 +135,7 @@ def pose_chains(d: Canvas) -> None:
 def noise_chain(d: Canvas) -> None:
     noise, poses = d.node(36, 116, "$\\varepsilon$", MOTION), d.node(158, 116, "$d$", MOTION)
     frames, motion = d.node(280, 116, "$x$", observed=True), d.node(402, 116, "$w$", MOTION)
-    steps = [("$h$", "by A2"), ("$g$", "by A1"), ("$F$", "a flow")]
+    steps = [("$h$", "recoverable\nnoise"), ("$g$", "visible\nfactors"), ("$F$", "a flow")]
     for (a, b), (name, reason) in zip(pairwise([noise, poses, frames, motion]), steps, strict=True):
         d.arrow(a, b, name, shape=reason, both=True)
     static, content = d.node(158, 28, "$s$", CONTENT), d.node(341, 28, "$z$", CONTENT)
@@ -123,12 +172,12 @@ def loss_terms(d: Canvas) -> None:
 
 
 @drawing(
-    "In the paper's model one content generates both chunks. In the model that objective 2 "
-    "bounds, each chunk has a content of its own.",
+    "In the paper's model one content generates both chunks. In the model that the chunkwise "
+    "objective bounds, each chunk has a content of its own.",
     height=216,
 )
 def shared_or_private(d: Canvas) -> None:
-    for centre, title in ((105, "model (1)"), (335, "what (2) bounds")):
+    for centre, title in ((105, "the paper's model"), (335, "what is bounded")):
         d.text(centre, 14, title)
         shared = d.node(centre, 54, "$z$", CONTENT) if centre < 220 else None
         for k, x in enumerate((centre - 46, centre + 46), 1):

@@ -1,8 +1,6 @@
 """The shuffle-conditioned flow: chapters 7 and 9."""
 
-from collections.abc import Sequence
-
-from tools.diagrams import CONTENT, GREY, LOSS, MOTION, SMALL, Canvas, around, drawing
+from tools.diagrams import CONTENT, GREY, LOSS, MOTION, Canvas, around, drawing
 
 POSES = (0.0, 0.35, 0.7, 1.0)
 
@@ -66,26 +64,33 @@ def flow_graphical_models(d: Canvas) -> None:
 
 
 @drawing(
-    "Four frames of a figure that lifts its arms each give a code. The codes are dealt out in "
-    "some order, and each is the flow's hint about the frame that receives it. The hint always "
-    "shows the right figure, but shows the right pose only if a frame gets its own code.",
-    height=352,
-    values=[(1, 2, 3, 4), (2, 1, 3, 4), (2, 3, 4, 1), (3, 1, 4, 2), (4, 3, 2, 1)],
+    "Three frames of a figure that lifts its arms each give a code. Their product shows every "
+    "frame the average pose. In order, each code shows its own frame's pose. Shuffled, each shows "
+    "another frame's pose. All three show the right figure.",
+    height=350,
 )
-def shuffle(d: Canvas, order: Sequence[int]) -> None:
-    places = [134 + 88 * t for t in range(4)]
-    codes = [d.node(x, 96, f"$z_{t}$", CONTENT, r=18) for t, x in enumerate(places, 1)]
-    for t, (x, giver) in enumerate(zip(places, order, strict=True)):
-        d.arrow(d.frame(x, 26, 0, POSES[t], 44), codes[t], colour=CONTENT)
-        dealt = d.node(x, 184, f"$\\tilde z_{t + 1}$", CONTENT, r=18)
-        d.arrow(codes[giver - 1], dealt, colour=CONTENT)
-        d.arrow(dealt, d.frame(x, 252, 0, POSES[giver - 1], 44, CONTENT), colour=CONTENT)
-        d.note(x, 300, "right", CONTENT)
-        d.text(x, 330, "right" if giver == t + 1 else "wrong", MOTION, SMALL, bold=giver != t + 1)
-    labels = {26: "frames", 96: "their codes", 140: "shuffle", 184: "dealt out"}
-    labels |= {252: "what the code\ncould tell", 300: "who it is", 330: "the pose"}
-    for y, label in labels.items():
-        d.note(4, y, label, align="left")
+def three_contexts(d: Canvas) -> None:
+    poses = (0.0, 0.5, 1.0)
+    ways = [  # the frame whose pose each code shows; the middle frame has the average pose
+        ("product $z$", (1, 1, 1), "the average pose"),
+        ("ordered $Z$", (0, 1, 2), "the right pose"),
+        ("shuffled $\\tilde z$", (1, 2, 0), "a random pose"),
+    ]
+    for i, (title, givers, verdict) in enumerate(ways):
+        centre = 72 + 148 * i
+        places = [centre + 44 * t for t in (-1, 0, 1)]
+        d.text(centre, 14, title)
+        codes = [d.node(x, 124, f"$z_{t}$", CONTENT, r=15) for t, x in enumerate(places, 1)]
+        product = d.node(centre, 196, "$z$", CONTENT, r=15) if i == 0 else None
+        for t, (x, giver) in enumerate(zip(places, givers, strict=True)):
+            d.arrow(d.frame(x, 56, 0, poses[t], 40), codes[t], colour=CONTENT)
+            dealt = product or d.node(x, 196, f"$z_{giver + 1}$", CONTENT, r=15)
+            d.arrow(codes[t if product else giver], dealt, colour=CONTENT)
+            d.arrow(dealt, d.frame(x, 268, 0, poses[giver], 40, CONTENT).top, colour=CONTENT)
+        d.note(centre, 310, "the right figure,", CONTENT)
+        d.note(centre, 330, verdict, MOTION)
+    for x in (146, 294):
+        d.line((x, 6), (x, 342), dashed=True, weight=1)
 
 
 @drawing(
@@ -103,7 +108,7 @@ def flow_pipeline(d: Canvas) -> None:
     product = d.box(372, 256, "product\n$q(z \\mid x)$", CONTENT)
     flow = d.box(80, 330, "flow $F(x; \\tilde z)$", MOTION)
     likelihood = d.box(110, 420, "$-\\alpha\\,(\\log p(w) + \\log |\\det J|)$", LOSS)
-    kl = d.box(372, 420, "$\\beta\\, R$", LOSS)
+    kl = d.box(372, 420, "$\\beta\\, \\mathrm{KL}_z$", LOSS)
     d.arrow(video, encoder, shape="(B, T, 3, H, W)", flip=True)
     d.arrow(encoder, x, "add noise")
     d.arrow(x, content, shape="(B, T, D)", flip=True)

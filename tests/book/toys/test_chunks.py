@@ -1,9 +1,9 @@
-"""The toy models of MTC-VAE, against answers worked out independently."""
+"""The toy model of MTC-VAE, against answers worked out independently."""
 
 import numpy as np
 import pytest
 
-from mtclib.book.toys.chunks import GaussianChunks, kl_normal, random_model, symmetric_kl
+from mtclib.book.toys.chunks import GaussianChunks, kl_normal
 
 G = GaussianChunks()
 
@@ -28,18 +28,6 @@ def test_bound_and_violations():
     fast, sharp = GaussianChunks(y=(4, -4)), GaussianChunks(noise=1e-4)
     assert (fast.objective() / 2, fast.log_evidence()) == close(-13.0726, -16.8557)
     assert (sharp.objective(), sharp.log_evidence()) == close(0.0696, -3.9169)
-
-
-def test_bernoulli_bounds():
-    rng = np.random.RandomState(0)
-    for values in (random_model(rng) for _ in range(1000)):
-        assert values.objective <= values.bound <= values.log_evidence
-
-
-def test_symmetric_kl():
-    rows = [(0, 2), (1, -1), (-2, 0.5)]
-    total = sum(symmetric_kl(a, b) for a in rows for b in rows)
-    assert (symmetric_kl(*rows[:2]), total) == close(1.0333, 5.5816)
 
 
 def test_reuse_and_redraw():

@@ -64,34 +64,6 @@ def scoring_a_swap(d: Canvas) -> None:
 
 
 @drawing(
-    "The compact encoders. A chunk's colours and shapes give the content code. Its optical flow "
-    "gives one pose for each pair of frames, and a line through the poses gives the motion code.",
-    height=420,
-)
-def compact_encoders(d: Canvas) -> None:
-    chunk = around(*d.strip(220, 26, (0, 0.25, 0.5, 0.75, 1), size=30))
-    d.note(310, 26, "(5, 3, 64, 64)", align="left")
-    colours = d.box(52, 132, "nearest\ncolours", CONTENT, size=14)
-    shapes = d.box(150, 132, "3 conv\nlayers", CONTENT, size=14)
-    joined = d.box(101, 246, "perceptron", CONTENT, size=14)
-    for reader in (colours, shapes):
-        d.arrow(chunk, reader, via=[(220, 70), (reader.x, 70)])
-        d.arrow(reader, joined, colour=CONTENT, shape="(64)", flip=reader is shapes)
-    steps = [
-        ("optical flow", "(4, 2, 32, 32)"),
-        ("3 conv layers", "(4, 64, 4, 4)"),
-        ("perceptron", "4 poses: (4, 4)"),
-        ("fit a line", ""),
-    ]
-    boxes = _stack(d, 310, 112, steps, MOTION, gap=67)
-    d.arrow(chunk, boxes[0], via=[(220, 70), (310, 70)])
-    z = d.box(101, 388, "$q(z \\mid x_k)$", CONTENT, fill="paper")
-    w = d.box(310, 388, "$q(w_k \\mid x_k)$", MOTION, fill="paper")
-    d.arrow(joined, z, colour=CONTENT, shape="(32)", flip=True)
-    d.arrow(boxes[-1], w, "middle, slope", MOTION, shape="(8)", flip=True)
-
-
-@drawing(
     "The compact decoder. The motion code gives five poses, and each pose draws 16 grey maps. The "
     "content code gives one colour for each map. The coloured maps are added to make the frames.",
     height=440,

@@ -13,7 +13,6 @@ from mtclib.book.figures.plots import (
     MOTION,
     arrows,
     flow_arrows,
-    loss_curves,
     panels,
 )
 from mtclib.book.toys import discs
@@ -33,7 +32,6 @@ __all__ = [
     "filmstrip",
     "flow_arrows",
     "grid",
-    "loss_curves",
     "panels",
     "run_folder",
     "show",

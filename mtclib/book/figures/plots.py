@@ -1,6 +1,5 @@
 """Plots in the book's one style."""
 
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -9,8 +8,6 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
-
-from mtclib.files import read_rows
 
 # From Okabe and Ito's set. Content and motion keep their colours on every page.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -60,16 +57,3 @@ def flow_arrows(ax: Axes, frame: Tensor, flow: Tensor, every: int = 4, stretch: 
     arrows(ax, starts, starts + stretch * flow.cpu()[:, y, x].T, colour="black")
     ax.set(xlim=(0, width), ylim=(height, 0))
     ax.set_axis_off()
-
-
-def loss_curves(run: str | Path) -> Figure:
-    """Each loss term of a run folder's log, before weighting."""
-    log = read_rows(Path(run) / "log.csv")
-    terms = [name for name in log[0] if name not in ("step", "stage", "loss")]
-    figure, axes = panels(len(terms), height=2.0)
-    for ax, name in zip(np.atleast_1d(axes), terms, strict=True):
-        ax.plot(*np.array([(row["step"], row[name]) for row in log if row[name]], float).T, lw=1)
-        ax.set(xlabel="step")
-        ax.set_title(name, fontsize="medium")
-    figure.axes[0].set_ylabel("nats")
-    return figure

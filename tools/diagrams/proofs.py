@@ -172,8 +172,8 @@ def loss_terms(d: Canvas) -> None:
 
 
 @drawing(
-    "In the paper's model one content generates both chunks. In the model that the chunkwise "
-    "objective bounds, each chunk has a content of its own.",
+    "In the paper's model one content generates both chunks. In the model that the piecewise "
+    "ELBO bounds, each chunk has a content of its own.",
     height=216,
 )
 def shared_or_private(d: Canvas) -> None:

@@ -49,57 +49,32 @@ def independent_and_markov(d: Canvas) -> None:
     d.line((8, 206), (432, 206), weight=0.7)
 
 
-def _networks(
-    d: Canvas,
-    change: str,
-    layers: str,
-    decoding: str,
-    chunk: str,
-    movement: str,
-    units: tuple[int, int],
-) -> None:
-    """Two encoders and a decoder. ``chunk`` and ``movement`` are the shapes of one chunk's."""
-    chunks, movement, logits = f"(B, O, {chunk})", f"(B, O, {movement})", f"(B, O, O, {chunk})"
-    content, motion = (f"(B, O, {count})" for count in units)
-    x = d.box(220, 20, f"chunks {chunks}", fill="paper")
-    filtered = d.box(325, 86, change, MOTION, fill="paper")
-    decoder = d.box(220, 310, f"decoder\n{decoding}")
-    sides: list[tuple[float, str, str, str, str, Shape | tuple[float, float]]] = [
-        (115, "content", "$z_j$", content, CONTENT, (115, 38)),
-        (325, "motion", "$w_k$", motion, MOTION, filtered),
-    ]
-    d.arrow((325, 38), filtered)
-    for at, half, symbol, shape, colour, before in sides:
-        encoder = d.box(at, 166, f"{half} encoder\n{layers}", colour)
-        code = d.node(at, 246, symbol, colour)
-        d.arrow(before, encoder, shape=movement * (at > 220))
-        d.arrow(encoder, code, "sample", colour, flip=at < 220)
-        d.note(at + (28 if at > 220 else -28), 246, shape, align="left" if at > 220 else "right")
-        d.arrow(code, decoder, colour=colour)
-    d.line((115, 38), (115, x.y), x.left, colour=GREY)
-    d.line((325, 38), (325, x.y), x.right, colour=GREY)
-    d.arrow(decoder, d.box(220, 382, f"logits {logits}", fill="paper"), "every pair $(j, k)$")
-
-
 @drawing(
     "Chunks go to a content encoder, and their frame differences to a motion encoder. The decoder "
     "joins every sampled content with every sampled motion.",
     height=404,
 )
 def disc_networks(d: Canvas) -> None:
-    _networks(
-        d, "frame differences", "perceptron", "perceptron", "3, 3, 12, 12", "2, 12, 12", (4, 4)
-    )
-
-
-@drawing(
-    "The paper's model has the same plan, with optical flow in place of frame differences and "
-    "five 3D convolutions in each network.",
-    height=404,
-)
-def published_chunk_networks(d: Canvas) -> None:
-    layers = "five 3D convolutions", "five, transposed"
-    _networks(d, "optical flow", *layers, "5, 3, 64, 64", "4, 2, 64, 64", (14, 7))
+    x = d.box(220, 20, "chunks (B, O, 3, 3, 12, 12)", fill="paper")
+    filtered = d.box(325, 86, "frame differences", MOTION, fill="paper")
+    decoder = d.box(220, 310, "decoder\nperceptron")
+    sides: list[tuple[float, str, str, str, Shape | tuple[float, float]]] = [
+        (115, "content", "$z_j$", CONTENT, (115, 38)),
+        (325, "motion", "$w_k$", MOTION, filtered),
+    ]
+    d.arrow((325, 38), filtered)
+    for at, half, symbol, colour, before in sides:
+        left = at < 220
+        encoder = d.box(at, 166, f"{half} encoder\nperceptron", colour)
+        code = d.node(at, 246, symbol, colour)
+        d.arrow(before, encoder, shape="" if left else "(B, O, 2, 12, 12)")
+        d.arrow(encoder, code, "sample", colour, flip=left)
+        d.note(at + (-28 if left else 28), 246, "(B, O, 4)", align="right" if left else "left")
+        d.arrow(code, decoder, colour=colour)
+    d.line((115, 38), (115, x.y), x.left, colour=GREY)
+    d.line((325, 38), (325, x.y), x.right, colour=GREY)
+    logits = d.box(220, 382, "logits (B, O, O, 3, 3, 12, 12)", fill="paper")
+    d.arrow(decoder, logits, "every pair $(j, k)$")
 
 
 @drawing(

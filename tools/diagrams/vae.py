@@ -53,7 +53,7 @@ def vae_networks(d: Canvas) -> None:
 )
 def shared_or_private_content(d: Canvas) -> None:
     d.text(110, 14, "What we mean", bold=True)
-    d.text(330, 14, "What (2) trains", bold=True)
+    d.text(330, 14, "What (2.2) trains", bold=True)
     shared = d.node(110, 58, "$z$", CONTENT)
     for centre in (110, 330):
         for k, side in ((1, -1), (2, 1)):

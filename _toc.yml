@@ -38,6 +38,7 @@ parts:
       - file: book/assignments/blind-reenactment
       - file: book/assignments/coupling-layer
       - file: book/assignments/shuffled-objective
+      - file: book/assignments/proof
       - file: book/assignments/metric
       - file: book/teaching
   - caption: Appendix

@@ -1,4 +1,4 @@
-"""How steady a chunked model's swaps are over time. Chapters 3 and 4."""
+"""How steady a chunked model's swaps are over time. Chapters 4 and 12."""
 
 from dataclasses import replace
 

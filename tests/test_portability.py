@@ -96,11 +96,10 @@ def test_a_chapters_switch(tmp_path, chapter, mode):
     setup = next(cell for cell in notebook.cells if cell.cell_type == "code")
     assert setup.source.count('MODE = "shipped"') == 1
     setup.source = setup.source.replace('MODE = "shipped"', f"MODE = {mode!r}")
-    setup.source = BRIEFLY + setup.source.replace('"runs", None', '"mine", 2')  # in chapter 14
+    setup.source = BRIEFLY + setup.source
     probe = nbformat.v4.new_code_cell(PROBE)
     notebook.cells.append(probe)
     NotebookClient(notebook).execute(cwd=tmp_path)
-    saved = tmp_path.glob("mine/**/model.safetensors")  # chapter 14 also has a class of its own
-    models = [mtclib.load(path) for path in saved if not path.parent.name.startswith("steady")]
+    models = [mtclib.load(path) for path in tmp_path.glob("mine/**/model.safetensors")]
     assert {(nearest_preset(model), model.history["steps"]) for model in models} == {(mode, 2)}
     assert probe.outputs[0].text == "True\n", "the page trains one model, and shows another"

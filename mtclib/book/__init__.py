@@ -33,7 +33,6 @@ __all__ = [
     "flow_arrows",
     "grid",
     "panels",
-    "run_folder",
     "show",
     "show_swaps",
     "slider",

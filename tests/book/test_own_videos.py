@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
 
 import mtclib
@@ -37,7 +38,7 @@ def run(commands):
         assert main(shlex.split(re.sub(r"--steps \d+", "--steps 2", command))[1:]) == 0, command
 
 
-def test_the_winner_is_inspected_used_and_exported(puppets, capsys):
+def test_the_winner_swaps_encodes_and_is_exported(puppets):
     (cell,) = (cell for cell in CELLS if cell.source.startswith("%%writefile steady.py"))
     subclass = cell.source.split("\n", 1)[1]
     Path("steady.py").write_text(subclass)
@@ -46,19 +47,18 @@ def test_the_winner_is_inspected_used_and_exported(puppets, capsys):
     run("mtclib train steady:Steady my-videos -o run --steps 2 --set size=32")
     run("mtclib export run --cls steady:Steady -o winner.safetensors")
     run(WINNER)
-    assert "steady:Steady, with" in capsys.readouterr().out
-    assert mtclib.read_video("swap.mp4").shape[1:] == (32, 32, 3) and Path("winner.onnx").exists()
+    assert mtclib.read_video("swap.mp4").shape[1:] == (32, 32, 3)
+    assert np.load("codes.npz")["content"].shape == (8, 32) and Path("winner.onnx").exists()
 
 
-@pytest.mark.parametrize("folder", ["my-faces", pytest.param("grid", marks=pytest.mark.slow)])
-def test_the_flow_trains_on_faces(folder):
+def test_the_flow_trains_on_faces():
     Path("my-faces").mkdir()
     for name, copy in zip(public_names("grid"), ("source.mp4", "driver.mp4"), strict=False):
         shutil.copy(public_file("grid", name), "my-faces")
         shutil.copy(public_file("grid", name), copy)
-    run(FACES.replace("my-faces", folder))
+    run(FACES)
     model = mtclib.load("runs/faces")
-    assert (model.name, model.crop) == ("shuffleflow", "face") and Path("faces.png").exists()
+    assert (model.name, model.crop) == ("shuffleflow", "face")
     assert mtclib.read_video("talking.mp4").shape == (75, 64, 64, 3)
 
 

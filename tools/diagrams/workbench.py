@@ -7,7 +7,8 @@ WAVE, OTHER = (0.0, 0.5, 1.0), (1.0, 0.1, 0.1)
 
 @drawing(
     "A folder is split into training, validation and test clips. Training clips give six runs, "
-    "validation clips pick one of them to export, and test clips give the table that is reported.",
+    "validation clips pick one of them to probe and export, and test clips give the table that is "
+    "reported.",
     height=330,
 )
 def three_splits(d: Canvas) -> None:
@@ -25,7 +26,8 @@ def three_splits(d: Canvas) -> None:
     d.arrow(test, table, "compare")
     d.arrow(runs, pick)
     d.arrow(pick, table)
-    d.arrow(pick, d.box(220, 296, "one file to hand on"), "export")
+    d.arrow(pick, d.box(125, 296, "what each\ncode knows", w=126), "probe", flip=True)
+    d.arrow(pick, d.box(315, 296, "one file\nto hand on", w=126), "export")
 
 
 @drawing(

@@ -103,23 +103,6 @@ def ssim(a: ArrayLike, b: ArrayLike) -> float:
     return float((brightness * structure).mean(dtype=float))
 
 
-def sharpness(pictures: ArrayLike, real: ArrayLike) -> float:
-    """The squared steps between neighbouring pixels ``(..., H, W)``, as a share of real pictures'.
-
-    Blur lowers it from 1. Noise raises it too, so read it beside :func:`ssim`.
-    """
-
-    def edges(values: ArrayLike) -> float:
-        x = np.asarray(values, np.float32)
-        if x.ndim < 2 or min(x.shape[-2:]) < 2:
-            raise ValueError(f"Expected pictures (..., H, W), not the shape {x.shape}.")
-        return sum(float(np.square(np.diff(x, axis=axis)).mean()) for axis in (-2, -1))
-
-    if not (reference := edges(real)):
-        raise ValueError("The real pictures have no edges to compare with.")
-    return edges(pictures) / reference
-
-
 def _root(features: NDArray[np.float64]) -> NDArray[np.float64]:
     """A matrix R, with no more rows than there are samples, whose RᵀR is their covariance."""
     return np.array(np.linalg.qr(features - features.mean(0), "r") / (len(features) - 1) ** 0.5)

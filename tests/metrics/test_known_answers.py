@@ -4,7 +4,7 @@ from scipy.linalg import sqrtm
 from skimage.metrics import structural_similarity
 
 from mtclib.metrics.codes import factorvae_score, mig, probe, sap
-from mtclib.metrics.swaps import accuracy, entropies, frechet_distance, sharpness, ssim
+from mtclib.metrics.swaps import accuracy, entropies, frechet_distance, ssim
 
 RNG = np.random.RandomState(0)
 FACTORS, NOISE = RNG.randint(10, size=(3000, 5)), RNG.randn(3000, 5)
@@ -99,12 +99,3 @@ def test_a_judges_scores():
     assert accuracy([0, 1, 2, 3], [0, 1, 2, 2]) == 0.75
     with pytest.raises(ValueError, match="sums to 1"):
         entropies(2 * p)
-
-
-def test_sharpness_is_halved_by_spreading_an_edge_over_two_pixels():
-    step, ramp = np.tile([0, 0, 1, 1, 1], (5, 1)), np.tile([0, 0, 0.5, 1, 1], (5, 1))
-    assert sharpness(step, step.T) == 1 and sharpness(ramp, step) == pytest.approx(0.5)
-    with pytest.raises(ValueError, match="no edges"):
-        sharpness(step, 0 * step)
-    with pytest.raises(ValueError, match="Expected pictures"):
-        sharpness(step[0], step)

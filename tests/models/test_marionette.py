@@ -6,7 +6,6 @@ import torch
 from torch.distributions import Laplace, Normal
 
 import mtclib
-from mtclib.book.scores.camera import camera_scores
 from mtclib.model import Settings
 from mtclib.nn.cutouts import with_backdrop
 from mtclib.runs.windows import Windows
@@ -101,18 +100,6 @@ def test_the_backdrop_carries_grain_but_no_figure():
     real, redrawn = row(0.62, 0.12, 0.62, 0.1), row(0.6, 0.1, 0.6, 0.6)
     output = with_backdrop(row(0.6, 0.6, 0.1, 0.6), real, redrawn)
     torch.testing.assert_close(output, row(0.62, 0.6, 0.1, 0.6), atol=1e-3, rtol=0)
-
-
-def test_a_model_with_a_backdrop_is_also_scored_without_it():
-    clips, scores = mtclib.dataset("puppets", "test", size=32, frames=16, actions=1), []
-    for backdrop in (True, False):
-        torch.manual_seed(0)
-        scores.append(camera_scores(mtclib.Marionette(size=32, backdrop=backdrop), clips, pairs=2))
-    with_it, without = scores
-    assert list(without) == ["camera/sharpness", "camera/ssim"]
-    assert all(
-        with_it[f"alone/{name}"] == value != with_it[name] for name, value in without.items()
-    )
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,6 @@ from mtclib.book.experiments.recording import (
     versions,
 )
 from mtclib.book.scores import papers
-from mtclib.book.scores.camera import camera_scores
 from mtclib.book.scores.causes import causal_scores
 from mtclib.book.scores.consistency import consistency, reenact_chunkwise
 from mtclib.book.scores.diagnosis import overlapped_skill, rebuilt_accuracy
@@ -193,8 +192,6 @@ def run(
         scores |= {"loss/first": losses[0], "loss/last": fmean(losses[-(len(losses) // 10 + 1) :])}
     if e.protocol == "samples":
         scores |= papers.sample_scores(model, clips, e.pairs)
-    if e.protocol == "camera":
-        scores |= camera_scores(model, clips, e.pairs)
     if name in EXPERIMENTS:
         scores |= _chapter_scores(name, e, model, clips)
     if (picture := _picture(name, e, model, clips)) is not None:

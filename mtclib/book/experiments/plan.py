@@ -31,7 +31,7 @@ PROTOCOLS = {
     "trial": Protocol(2.5, 32, 100),  # the same, on the val split
     "codes": Protocol(5, 32, 200),  # and MTC-VAE's scores
     "samples": Protocol(5, None, 200),  # and the flow's
-    "camera": Protocol(5, None, 100),  # and those of sharpness
+    "camera": Protocol(5, None, 100),  # ``evaluate`` alone, on a few filmed clips
 }
 GENERATED = ("lpc", "moving-mnist", "dsprites", "3dshapes")
 FILMED = ("ckplus", "mug", "crema-d")

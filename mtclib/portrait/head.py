@@ -3,14 +3,11 @@
 A pose is the head's x, y, roll and growth, in a face crop that spans -1 to 1.
 """
 
-import warnings
-
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.checks import DriverWarning
 from mtclib.portrait.warping import (
-    MAX_POSE,
     UPPER_FACE,
     align,
     correlation,
@@ -18,12 +15,14 @@ from mtclib.portrait.warping import (
     gaussian_window,
     places,
     pose_flow,
+    ramp,
     resized,
 )
 
 POSE = 4  # numbers in a pose, with which a motion code begins
 MOUTH, EYES = (0.48, 0.27, 0.2), (-0.18, 0.42, 0.11)  # windows, by their y, width and height
 POSE_LIMITS = (0.12, 0.1, 0.16, 0.06)  # the furthest pose that is drawn
+MAX_POSE = (0.5, 0.5, 0.8, 0.5)  # the furthest that is followed: a roll of 0.8 is 53 degrees
 FREE = 0.5  # the share of those limits within which a pose is copied exactly
 SETTLE, RETURN = 30.0, 1.5  # seconds in which a held pose is absorbed, within that share and beyond
 UNLIKE, ALIKE = 0.5, 0.75  # the correlations at which a frame is trusted not at all, and fully
@@ -72,7 +71,7 @@ class Head:
         self.rest = zeros(4)  # the driver's pose for which the source's head is at rest
         self.last = zeros(1)  # the pose, and the expression that was last trusted
         self.trust = self.begun = zeros(())
-        self.limited, self.warned = zeros(()).bool(), False  # the last frame, and any so far
+        self.trouble = zeros(3).bool()  # whether the last frame was lost, too tilted or too far
 
     def find(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """The next few frames' poses ``(T, 4)``, and how far each can be trusted, from 0 to 1.
@@ -81,13 +80,14 @@ class Head:
         end of the search's range is further still.
         """
         grey = resized(frames.mean(1, keepdim=True), self.reference.shape[-1])
-        poses = align(grey, self.reference, self.start)
+        most = grey.new_tensor(MAX_POSE)
+        poses = align(grey, self.reference, self.start, most)
         alike = correlation(grey, self.reference, poses, self.window)
         trust = ((alike - UNLIKE) / (ALIKE - UNLIKE)).clamp(0, 1)
         # A lost head is looked for at rest and where it was last seen, by turns.
         self.start = poses[-1].where(trust[-1] > 0, self.seen - self.start)
         self.seen = poses[-1].where(trust[-1] > 0, self.seen)
-        return poses, trust * (10 * (MAX_POSE - poses.abs().amax(1))).clamp(0, 1)
+        return poses, trust * (10 * (most - poses.abs()).amin(1)).clamp(0, 1)
 
     def limit(self, code: Tensor, trust: float | Tensor) -> Tensor:
         """The motion code to draw for the next frame, given its own: a pose, then an expression."""
@@ -101,17 +101,14 @@ class Head:
         self.last = torch.cat([pose, expression.where(self.trust == 1, held)])
 
         away = pose - self.rest
+        # A tilt past its limit is held there. It is no drift, or the head would tilt the other way
+        # when the driver straightens. Nor is it a shrinking, though its cosine makes growth fall.
+        excess = (away[2].square() - self.limits[2].square()).relu()
+        away = away * F.pad(1 - ramp(excess[None], 0.05), (3, 0), value=1.0)
         beyond = away - away.clamp(-free, free)
-        self.rest = self.rest + self._share(SETTLE) * away + self._share(RETURN) * beyond
-        self.limited = (trust < 0.5) | (away.abs() > self.limits).any()
-        if not (self.warned or torch.compiler.is_exporting()) and self.limited:
-            self.warned = True
-            warnings.warn(
-                "The driver's head turns or moves further than the model can draw, or is hidden. "
-                "The motion is limited there. A driver who faces the camera works best.",
-                DriverWarning,
-                stacklevel=2,
-            )
+        drifted = self.rest + self._share(SETTLE) * away + self._share(RETURN) * beyond
+        self.rest = self.rest.where(excess > 0, drifted)
+        self.trouble = torch.stack([trust < 0.5, excess > 0, (away.abs() > self.limits).any()])
         return torch.cat([soft_clamp(away, free, self.limits), expression])
 
     def _share(self, seconds: float) -> Tensor:

@@ -80,7 +80,7 @@ class Step(nn.Module):
         maps = self.model.wide_maps(whole, w[None, None])
         picture = self.model.draw(source, maps).clamp(0, 1)
         carried = [getattr(head, name) for name in Head.MEMORY]
-        return picture, maps, head.limited[None], _packed(reference, *read, *carried)
+        return picture, maps, head.trouble.any()[None], _packed(reference, *read, *carried)
 
 
 def _joined(opening: "ModelProto", step: "ModelProto") -> "ModelProto":

@@ -1,8 +1,8 @@
-"""Move the face within a photograph, and follow the face of a driver."""
+"""Move the face within a photograph, and paste it back. Chapter 17."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from math import ceil
+from math import cos, radians, sin
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,33 +12,19 @@ from PIL import Image
 from torch import Tensor
 
 from mtclib.nn.blocks import inference
-from mtclib.portrait.warping import WIDE
+from mtclib.portrait.driver import exposure, follow_face
+from mtclib.portrait.warping import WIDE, fetch, inverse_pose, places, pose_flow
 from mtclib.video import face
-from mtclib.video.colour import srgb
-from mtclib.video.crop import needed_side
 from mtclib.video.decode import frame_rate
 from mtclib.video.opencv import opencv
-from mtclib.video.read import Frames, read_video, resampled, to_floats
+from mtclib.video.read import Frames, read_video, to_floats
 
 if TYPE_CHECKING:
     from mtclib.portrait.warp import Warp
 
 
-def _cut(image: Image.Image, left: int, top: int, side: int) -> Frames:
-    """A square that may stick out of the picture, whose edge is then repeated.
-
-    Moving the square inside would put the face off centre, where no model expects it.
-    """
-    x, y = min(max(left, 0), image.width - 1), min(max(top, 0), image.height - 1)
-    right, bottom = min(left + side, image.width), min(top + side, image.height)
-    inside = np.asarray(image.crop((x, y, max(right, x + 1), max(bottom, y + 1))))
-    before = max(y - top, 0), max(x - left, 0)
-    pads = [(a, max(side - a - n, 0)) for a, n in zip(before, inside.shape, strict=False)]
-    return np.pad(inside, [*pads, (0, 0)], "edge")[:side, :side]
-
-
 class Portrait:
-    """A photograph ``(H, W, 3)``, and the square ``crop`` around its face, pixel for pixel.
+    """A photograph ``(H, W, 3)``, and the square ``crop`` around its face, upright and well lit.
 
     With a ``shape``, it takes that width and height once its face has been found.
     """
@@ -49,11 +35,15 @@ class Portrait:
         found = Image.fromarray(photo)
         image = found.resize(shape or found.size)
         across, down = np.divide(image.size, found.size)
-        x, y, width = face.first_box([found], face.haar(), name) * [across, down, across]
-        photo = np.asarray(image)
+        box = face.first_box([found], face.haar(), name)
+        (x, y, width), self.tilt = box * [across, down, across], face.tilt_of(found, box)
         side = 4 * max(round(face.MARGIN * width / 4), 1)  # so that the margin is whole pixels
-        left, top, margin = round(x - side / 2), round(y - side / 2), round(side * (WIDE - 1) / 2)
-        self.photo, self.crop = photo, _cut(image, left, top, side)
+        left, top = round(x - side / 2), round(y - side / 2)
+        self.photo, crop = np.asarray(image), face.cut(image, left, top, side, self.tilt)
+        self.gain = exposure(crop)
+        self.crop = opencv().convertScaleAbs(crop, alpha=self.gain)
+        self.spread = cos(radians(self.tilt)) + abs(sin(radians(self.tilt)))  # of a tilted square
+        margin = round(side * (self.spread * WIDE - 1) / 2)
         # The wider square that moves: its part of the photograph, and the photograph's part of it.
         self.side, left, top = side + 2 * margin, left - margin, top - margin
         rows = slice(max(top, 0), min(top + self.side, image.height))
@@ -64,7 +54,7 @@ class Portrait:
         ]
         # Bicubic fetching is sharp but slow. So it is done once, for every half pixel of the
         # square, and each frame then only interpolates between those.
-        cv2, square = opencv(), photo[self.place]
+        cv2, square = opencv(), self.photo[self.place]
         height, width = square.shape[:2]
         options = {"flags": cv2.INTER_CUBIC, "borderMode": cv2.BORDER_REPLICATE}
         self.fine = cv2.warpAffine(square, 2 * np.eye(2, 3), (2 * width, 2 * height), **options)
@@ -76,6 +66,7 @@ class Portrait:
         This is ``Warp.draw`` on bytes, which OpenCV does several times as fast.
         """
         cv2, photo = opencv(), self.photo.copy()
+        maps = self._tilted(maps[None])[0] if self.tilt else maps
         flow, rest = np.split(maps.permute(1, 2, 0).cpu().numpy(), [2], 2)
         points = cv2.resize(flow * self.side, (self.side,) * 2)[self.part]
         points += self.points
@@ -84,9 +75,18 @@ class Portrait:
         photo[self.place] = moved
         return photo
 
+    def _tilted(self, maps: Tensor) -> Tensor:
+        """Turn the maps ``(1, 6, s, s)`` of the upright face, to cover the square that moves."""
+        turn = radians(self.tilt)
+        pose = maps.new_tensor([[0, 0, self.spread * sin(turn), self.spread * cos(turn) - 1]])
+        points = places(round(self.spread * maps.shape[-1]), maps.device)
+        maps = fetch(maps, points + pose_flow(pose, points), outside="zeros")
+        maps[:, :2] += pose_flow(inverse_pose(pose), maps[:, :2])
+        return maps
+
     def _paint(self, moved: Frames, maps: NDArray[np.float32]) -> None:
         """Apply a log-gain and paint ``(s, s, 4)``. Only the eyes and the mouth have any."""
-        cv2, scale = opencv(), self.side / len(maps)
+        cv2, scale, white = opencv(), self.side / len(maps), 255 / self.gain
         x, y, width, height = cv2.boundingRect(maps.any(2).view(np.uint8))
         origin = np.array([part.start for part in self.part[::-1]])
         first = (scale * np.array([x - 1, y - 1]) - origin).clip(0).astype(int)
@@ -97,22 +97,9 @@ class Portrait:
             flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
             gain, paint = (
                 cv2.warpAffine(layer, to_cells, patch.shape[1::-1], None, flags, border)
-                for layer in (np.exp(maps[..., :1].clip(max=1)).repeat(3, 2), 255 * maps[..., 1:])
+                for layer in (np.exp(maps[..., :1].clip(max=1)).repeat(3, 2), white * maps[..., 1:])
             )
             patch[:] = cv2.add(patch * gain, paint, dtype=cv2.CV_8U)
-
-
-def follow_face(path: Path, size: int, fps: float) -> Iterator[Frames]:
-    """A video's face, in a square that it drags along, so that the square adds no motion."""
-    side, detect = needed_side("face", size), face.haar()
-    opening, images = (resampled(path, fps, side) for _ in range(2))
-    first = face.first_box(opening, detect, path)
-    for image, (x, y, width) in face.track(images, detect, path, first, dragged=True):
-        span = face.MARGIN * width
-        (left, dx), (top, dy) = divmod(x - span / 2, 1), divmod(y - span / 2, 1)
-        square = Image.fromarray(_cut(image, int(left), int(top), ceil(span) + 1))
-        square.info = image.info
-        yield np.array(srgb(square.resize((size, size), box=(dx, dy, dx + span, dy + span))))
 
 
 def animation(

@@ -12,7 +12,6 @@ The loss is in ``training``. Shapes use B videos and T frames.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -25,7 +24,7 @@ from mtclib.model import Codes, Handling, Model, Presets, Settings, Stage
 from mtclib.models.presets import ON_A_GPU
 from mtclib.nn.blocks import inference
 from mtclib.portrait import training
-from mtclib.portrait.head import POSE, Head, reference_scores
+from mtclib.portrait.head import POSE, reference_scores
 from mtclib.portrait.mouth import SIDE, Lips, Mouth, lower_faces
 from mtclib.portrait.movers import ChangeEncoder, Mover, SourceReader
 from mtclib.portrait.training import Terms
@@ -47,7 +46,6 @@ from mtclib.portrait.warping import (
 )
 
 VIEW, ZOOM = 64, 0.7  # the motion encoder's pixels a side, and the share of a crop that it sees
-STEP = 8  # frames that are followed and drawn at once
 SHUT = 0.01  # lips that can close by less than this count as shut
 
 
@@ -375,27 +373,13 @@ class Warp(Model):
     def follow(self, picture: Tensor, driver: Iterable[Tensor], fps: float) -> Iterator[Tensor]:
         """The codes ``(T, Dm)`` by which a driver moves a picture ``(1, 3, S, S)``, in turn.
 
-        They are relative to the one of its first ``block_frames`` that is most like the picture.
-        A head starts where the picture has it. Its drift is taken out, and a turn that cannot be
-        drawn is limited, with a warning.
+        They are relative to a reference frame: the one of the first ``block_frames`` that is most
+        like the picture. A face gets a new one after each cut. Its head starts where the picture
+        has it, and its drift is taken out. At the end, warnings say what could not be followed.
         """
+        from mtclib.portrait.driver import follow  # it loads the face detector
 
-        def shrunk(frame: Tensor) -> Tensor:
-            self.check_videos(frame[None, None])
-            return resized(frame[None].to(self.device), self.settings.size)
-
-        frames = map(shrunk, driver)
-        if not (opening := list(islice(frames, self.block_frames))):
-            return
-        with inference(self):
-            reference = opening[self.reference(picture, torch.cat(opening))]
-        head, stream = Head(reference, fps), chain(opening, frames)
-        while few := list(islice(stream, STEP)):
-            with inference(self):
-                now = torch.cat(few)
-                poses, trust = head.find(now) if self.settings.faces else (None, None)
-                w = self.motion(now[None], reference, poses)[0]
-            yield w if trust is None else torch.stack([*map(head.limit, w, trust.tolist())])
+        return follow(self, picture, driver, fps)
 
     def _encode(self, videos: Tensor, pool: bool) -> Codes:
         colours, first = videos.mean((3, 4)), videos[:, 0].clone()

@@ -11,7 +11,6 @@ from torch import Tensor
 LEVELS = (16, 16, 16, 40, 40, 40)  # the side of the pictures at each step of ``align``
 UPPER_FACE = (-0.03, 0.42, 0.3)  # the window over the eyes and the nose: its y, width and height
 WIDE = 1.5  # the side of the square that moves in a photograph, in face crops
-MAX_POSE = 0.5  # of any number in a pose that ``align`` finds
 
 
 def places(side: int, device: torch.device | None = None) -> Tensor:
@@ -111,14 +110,18 @@ def solve(matrix: Tensor, values: Tensor) -> Tensor:
     return rows[..., -1]
 
 
-def align(frames: Tensor, reference: Tensor, start: Tensor | None = None) -> Tensor:
+def align(
+    frames: Tensor, reference: Tensor, start: Tensor | None = None, most: Tensor | float = 0.5
+) -> Tensor:
     """The pose ``(N, 4)`` by which the middle of each frame has moved from its reference.
 
     This is Lucas and Kanade's method with four unknowns. Pixels that fit badly, such as those of
-    a blink, count for less. The search begins at rest, or at the pose ``start``.
+    a blink, count for less. The search begins at rest, or at the pose ``start``. No number of
+    the pose passes ``most``.
     """
     pose, greys = frames.new_zeros(len(frames), 4), [x.mean(1, True) for x in (frames, reference)]
     pose, unknowns = pose if start is None else pose + start, torch.eye(4, device=frames.device)
+    bound = torch.as_tensor(most).to(frames)
     for side in sorted(set(LEVELS)):
         window = gaussian_window(side, *UPPER_FACE, frames.device)
         points = places(side, frames.device)
@@ -138,7 +141,7 @@ def align(frames: Tensor, reference: Tensor, start: Tensor | None = None) -> Ten
             weighted = effects * window / (1 + miss.square() / (2 * typical + 1e-4))
             normal = weighted.flatten(2) @ effects.flatten(2).mT + 1e-3 * unknowns
             step = solve(normal, (weighted * miss).sum((2, 3)))
-            pose = (pose - step).clamp(-MAX_POSE, MAX_POSE)
+            pose = torch.clamp(pose - step, -bound, bound)
     return pose
 
 

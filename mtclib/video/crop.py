@@ -28,9 +28,8 @@ def _warn_of_loss(image: Image.Image, name: Path | str) -> None:
     image = ImageOps.cover(image, (min(face.SEARCH_SIDE, *image.size),) * 2)
     side, lost = min(image.size), 1 - min(image.size) / max(image.size)
     along = int(image.height > image.width)
-    if any(
-        abs(box[along] - max(image.size) / 2) + box[2] / 2 > side / 2 for box in face.haar()(image)
-    ):
+    faces = face.upright_faces(face.cascade(), image)
+    if any(abs(box[along] - max(image.size) / 2) + box[2] / 2 > side / 2 for box in faces):
         loss = f"cuts off a face in {name}"
     elif lost > MUCH:
         loss = f"leaves out {lost:.0%} of the picture in {name}"

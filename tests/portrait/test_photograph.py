@@ -11,8 +11,9 @@ from PIL import Image
 import mtclib
 from mtclib.cli import main
 from mtclib.data.download import public_file
+from mtclib.portrait.driver import follow_face
 from mtclib.portrait.head import Head
-from mtclib.portrait.photograph import Portrait, follow_face
+from mtclib.portrait.photograph import Portrait
 from mtclib.video.decode import frame_rate
 from mtclib.video.read import to_floats
 from mtclib.video.write import to_pixels
@@ -98,7 +99,7 @@ def test_no_face_is_an_error_that_names_the_file(capsys, tmp_path):
     assert "no frontal face in photo.png" in capsys.readouterr().err
     mtclib.write_video("wall.mp4", [scene((100, 100))] * 3)
     assert reenact(talker(0)[0], driver="wall.mp4") == 1
-    assert "frames of wall.mp4" in capsys.readouterr().err and not (tmp_path / "out").exists()
+    assert "face in wall.mp4" in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
 def test_of_two_faces_it_says_which_it_took(capsys):
@@ -120,6 +121,43 @@ def test_the_crop_keeps_up_with_a_drifting_face_and_never_moves_it_back(tmp_path
     head = Head(crops[:1], 25)
     poses, trust = map(torch.cat, zip(*map(head.find, crops.split(8)), strict=True))
     assert trust.min() == 1 and poses[:, 0].max() < 0.4 and poses[:, 0].diff().min() > -0.02
+
+
+def test_the_crop_is_black_under_a_title_and_upright_after_a_cut_to_a_tilted_face(tmp_path):
+    face = Image.fromarray(mtclib.read_video(public_file("grid", "bbaf2n.mpg"), stop=1)[0])
+    tilted = face.rotate(25, center=(157, 175)).resize((270, 216))
+    faces = [], [(np.asarray(face), 0, 0)], [(np.asarray(tilted), 330, 40)]
+    title, *shots = (scene((288, 600), *each) for each in faces)
+    mtclib.write_video("cuts", [title] * 10 + [shots[0]] * 25 + [shots[1]] * 10)
+    crops = to_floats(np.stack([*follow_face(tmp_path / "cuts", 128, 25)]))
+    pose, trust = Head(crops[10:11], 25).find(crops[-1:])
+    assert not crops[:10].any() and trust == 1 and pose.abs().max() < 0.1
+
+
+def test_a_tilted_photograph_moves_as_the_upright_one_does():
+    photo = Image.fromarray(mtclib.read_video(public_file("grid", "bbaf2n.mpg"), stop=1)[0])
+    model, code = mtclib.load("warp-grid"), torch.tensor([0, 0.06, 0, 0, *[0.5] * 24])
+
+    def change(tilt):
+        portrait = Portrait(np.array(photo.rotate(tilt, Image.BICUBIC, center=(157, 175))), "")
+        with torch.no_grad():
+            maps = model.wide_maps(model.read(to_floats(portrait.crop[None])), code[None, None])
+        grey = (portrait.drawn(maps[0]).astype(np.float32) - portrait.photo).mean(2)
+        upright = Image.fromarray(grey).rotate(-tilt, Image.BICUBIC, center=(157, 175))
+        return np.asarray(upright)[100:250, 100:220].ravel()
+
+    upright, tilted = change(0), change(-30)
+    assert np.square(tilted - upright).sum() < 0.1 * np.square(upright).sum()
+
+
+def test_dim_faces_are_read_in_full_light_and_teeth_are_painted_in_their_own(tmp_path):
+    photo = mtclib.read_video(public_file("grid", "bbaf2n.mpg"), stop=1)[0]
+    bright, dim = Portrait(photo, ""), Portrait(photo // 5, "")
+    mtclib.write_video("dawn", [photo // 5] * 5 + [photo] * 5)
+    for crop in (dim.crop, *follow_face(tmp_path / "dawn", 128, 25)):
+        assert crop.mean() == pytest.approx(bright.crop.mean(), rel=0.1)
+    white = torch.tensor([0, 0, -9, 1, 1, 1.0]).view(6, 1, 1).expand(6, 8, 8)  # paint alone
+    assert dim.drawn(white)[175, 157, 0] == pytest.approx(255 / 5, rel=0.1)
 
 
 @pytest.mark.parametrize(("name", "fps"), [("a.mp4", 12.5), ("a.gif", 15), ("a.webp", 24)])

@@ -1,14 +1,17 @@
 import warnings
 from itertools import islice, pairwise, repeat
 
+import numpy as np
 import pytest
 import torch
 
 import mtclib
 from mtclib.checks import DriverWarning
+from mtclib.data.download import public_file
 from mtclib.data.face_art import POSE
 from mtclib.portrait.head import POSE_LIMITS
 from mtclib.portrait.warping import inverse_pose, places, pose_flow, pull, resized
+from mtclib.video.read import to_floats
 
 pytestmark = pytest.mark.filterwarnings("error::mtclib.checks.DriverWarning")
 FACES = mtclib.dataset("faces", "val", frames=12)
@@ -90,23 +93,65 @@ def test_a_slow_nod_is_not_taken_for_a_drift(warp):
     assert w[-1, 1] > 0.9 * w[5, 1] > 0.03
 
 
-def test_a_far_turn_is_limited_smoothly_with_one_warning(warp):
+def test_a_far_roll_is_limited_smoothly_and_at_last_lost(warp):
     poses = torch.zeros(40, 4)
     poses[:, 2] = (0.04 * torch.arange(40)).clamp(max=0.9)
     with pytest.warns(DriverWarning) as caught:
         w = codes(warp, moved(drawn(4, open=[0]), poses))
-    assert len(caught) == 1 and (w[:, :4].abs() <= torch.tensor(POSE_LIMITS)).all()
+    assert [" tilts " in str(each.message) for each in caught] == [False, True]
+    assert (w[:, :4].abs() <= torch.tensor(POSE_LIMITS)).all()
     assert w[:, 2].max() > 0.8 * POSE_LIMITS[2] and w[:, :4].diff(dim=0).abs().max() < 0.045
 
 
 def test_a_hidden_face_leaves_the_source_calm_and_is_found_again(warp):
     driver = drawn(4, open=[0, 0.1])[[0] + [1] * 59]
     driver[10:30] = resized(torch.rand(20, 3, 16, 16, generator=torch.manual_seed(0)), 128)
-    with pytest.warns(DriverWarning):
+    with pytest.warns(DriverWarning, match="hidden or turned away from 0.40 to 1.20 s"):
         w = codes(warp, driver)
     size = w[:, 4:].norm(dim=1)
     assert size[10] > size[9] / 2 and size[29] < size[9] / 10 and w[:, :4].abs().max() < 0.02
     torch.testing.assert_close(w[-1], w[9], atol=0.01, rtol=0.02)
+
+
+@pytest.fixture(scope="module")
+def filmed():
+    """Two talkers in mid-sentence."""
+    files = (public_file("grid", name) for name in ("bbaf2n.mpg", "lbax4n.mpg"))
+    return [to_floats(mtclib.read_video(f, 128, start=15, stop=45, crop="face")) for f in files]
+
+
+def test_a_face_after_more_than_a_block_of_black_is_followed_as_if_it_came_first(warp, filmed):
+    picture, driver = filmed[0][:1], filmed[1]
+    with pytest.warns(DriverWarning, match=r"absent, .* from 0.00 to 1.20 s\."):
+        w = torch.cat([*warp.follow(picture, [*torch.zeros(72, 3, 128, 128), *driver], 60)])
+    assert not w[:72].any() and torch.equal(w[72:], torch.cat([*warp.follow(picture, driver, 60)]))
+
+
+def test_each_talker_of_a_driver_is_followed_as_if_alone(warp, filmed):
+    picture, shots = filmed[0][:1], [filmed[0][:20], filmed[1], filmed[0][20:]]
+    alone = [w for shot in shots for w in warp.follow(picture, shot, 25)]
+    assert torch.equal(torch.cat([*warp.follow(picture, torch.cat(shots), 25)]), torch.cat(alone))
+
+
+@pytest.mark.parametrize("degrees", [30, -40])
+def test_a_tilt_is_held_at_its_limit_while_the_lips_move_and_leaves_no_trace(warp, filmed, degrees):
+    driver = torch.cat([filmed[1], filmed[1].flip(0), filmed[1]])
+    turn = torch.tensor(np.radians(np.interp(range(90), [0, 15, 70, 85], [0, degrees, degrees, 0])))
+    poses = torch.stack([0 * turn, 0 * turn, turn.sin(), turn.cos() - 1], 1).float()
+    with pytest.warns(DriverWarning, match=r"tilts .* from 0\.\d+ to 3\.\d+ s") as caught:
+        w = codes(warp, moved(driver, poses))
+    upright, held = codes(warp, driver), slice(15, 70)
+    assert len(caught) == 1 and (w[held, 2] / np.sign(degrees) > 0.95 * POSE_LIMITS[2]).all()
+    assert w[held, 3].abs().max() < 0.03 and (w[-1, :4] - upright[-1, :4]).abs().max() < 0.02
+    lips = torch.cat([warp.mouth.parting(x[None, held, -12:]) for x in (w, upright)])
+    assert torch.corrcoef(lips)[0, 1] > 0.9 and lips[0].std() > 0.8 * lips[1].std()
+
+
+def test_a_head_that_moves_too_far_is_said_to_move(warp):
+    poses = torch.zeros(20, 4)
+    poses[:, 0] = 0.015 * torch.arange(20)
+    with pytest.warns(DriverWarning, match=r"head moves .* from 0\.3\d to 0\.80 s"):
+        codes(warp, moved(drawn(4, open=[0]), poses))
 
 
 def test_no_pose_within_reach_folds_the_photograph_or_moves_its_border(warp):

@@ -80,7 +80,7 @@ def test_the_shipped_warp_exports_a_frame_at_a_time_and_follows_a_head_as_torch_
     driver = resized(mtclib.dataset("faces", "val", frames=24)[1].video, model.settings.size)
     driver[12:15] = 0  # the lens is covered
     monkeypatch.setattr(model, "reference", lambda *_: 0)
-    monkeypatch.setattr("mtclib.portrait.warp.STEP", 1)
+    monkeypatch.setattr("mtclib.portrait.driver.STEP", 1)
     with torch.no_grad(), pytest.warns(DriverWarning):
         w = torch.cat([*model.follow(crop, driver, 10)])
         wide = model.wide_maps(model.read(crop), w[None])

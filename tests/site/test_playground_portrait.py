@@ -14,7 +14,8 @@ from playwright.sync_api import expect
 import mtclib
 from benchmarks.site import CHROMIUM, fake_camera, offline_browser, scene, served
 from mtclib.data.face_art import POSE
-from mtclib.portrait.photograph import Portrait, follow_face
+from mtclib.portrait.driver import follow_face
+from mtclib.portrait.photograph import Portrait
 from mtclib.video import face
 from mtclib.video.read import to_floats
 from mtclib.video.write import to_pixels

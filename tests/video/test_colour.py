@@ -9,7 +9,7 @@ from PIL import Image, ImageCms
 from pillow_heif import register_heif_opener
 
 from mtclib import read_video
-from mtclib.portrait.photograph import follow_face
+from mtclib.portrait.driver import follow_face
 from mtclib.video import face
 from mtclib.video.crop import CROPS
 

@@ -22,7 +22,8 @@ def boxes(detections):
     y, x = np.mgrid[:200, :500]
     planes = (np.dstack([x // 2, x % 2 + 2 * search, y]) for search in range(len(detections)))
     frames = [im for p in planes for im in [Image.fromarray(p.astype(np.uint8))] * face.EVERY]
-    return np.array([box for _, box in face.track(frames, detect, "clip")])
+    first = face.first_box(frames, detect, "clip")
+    return np.array([box for _, box, _ in face.track(frames, detect, first)])
 
 
 def test_a_jittering_detector_gives_a_still_box():
@@ -38,9 +39,13 @@ def test_the_box_glides_after_a_face_that_walks():
 
 @pytest.mark.filterwarnings("ignore:clip shows more than one face")
 def test_a_lost_face_is_not_exchanged_for_another():
-    with pytest.warns(UserWarning, match="lost in 60% of clip"):
-        followed = boxes([[BEN, ANNA]] * 5 + [[BEN]] * 6 + [[]] * 6 + [[ANNA, BEN]] * 3)
+    followed = boxes([[BEN, ANNA]] * 5 + [[BEN]] * 6 + [[]] * 6 + [[ANNA, BEN]] * 3)
     assert (followed == ANNA).all()
+
+
+def test_after_a_cut_the_box_jumps_to_the_new_face_and_back_but_not_to_a_false_alarm():
+    followed = boxes([[ANNA]] * 5 + [[BEN], [], [ANNA]] + [[BEN]] * 3 + [[ANNA]] * 2)
+    np.testing.assert_equal(followed[:: face.EVERY], [ANNA] * 9 + [BEN] * 3 + [ANNA])
 
 
 def test_one_large_false_alarm_does_not_win_and_a_late_face_is_waited_for():
@@ -49,7 +54,7 @@ def test_one_large_false_alarm_does_not_win_and_a_late_face_is_waited_for():
 
 
 def test_no_face_is_refused_by_name(videos):
-    with pytest.raises(ValueError, match=r"no frontal face in the first 15 frames of .*0\.mp4"):
+    with pytest.raises(ValueError, match=r"no frontal face in .*0\.mp4"):
         mtclib.read_video(videos / "0.mp4", size=64, crop="face")
 
 

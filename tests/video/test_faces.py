@@ -12,6 +12,7 @@ from PIL import Image
 
 import mtclib
 from mtclib.data.download import public_file
+from mtclib.data.expressions import london_photograph
 from mtclib.video import face
 
 FACE = 138  # pixels across the face in bbaf2n.mpg, whose centre is at (157, 175)
@@ -58,8 +59,46 @@ def test_a_small_face_is_found_and_stays_sharp(tmp_path, talker, shape, side):
 def test_the_box_fits_a_face_that_the_default_cascade_sees_far_too_wide():
     path = public_file("grid-unseen", "s33_bwwy3s.mpg")
     frames = map(Image.fromarray, mtclib.read_video(path, stop=25))
-    _, box = next(face.track(frames, face.haar(), path))
+    box = face.first_box(frames, face.haar(), path)
     assert np.abs(box - [155, 166, 143]).max() < 8
+
+
+def against_the_light(picture):
+    dim = picture.point(lambda level: level // 6)
+    dim.paste((255, 255, 255), (280, 0, 360, 288))
+    return dim
+
+
+@pytest.mark.parametrize(
+    ("spoil", "centre", "tilt"),
+    [
+        (lambda picture: picture, (157, 175), 0),
+        (lambda picture: picture.point(lambda level: level // 8), (157, 175), 0),
+        (against_the_light, (157, 175), 0),
+        (lambda picture: picture.rotate(-25, center=(157, 175)), (157, 175), -25),
+        (lambda picture: picture.rotate(40, center=(157, 175)), (157, 175), 40),
+        (lambda picture: picture.crop((100, 120, 214, 240)), (57, 55), 0),  # it fills the picture
+        (lambda picture: picture.crop((105, 0, 360, 288)), (52, 175), 0),  # the edge cuts a cheek
+    ],
+)
+def test_a_dim_tilted_or_cut_face_is_found_with_its_tilt(talker, spoil, centre, tilt):
+    (box,) = face.haar()(picture := spoil(talker))
+    assert np.abs(box[:2] - centre).max() < FACE / 12 and box[2] == pytest.approx(FACE, rel=0.15)
+    assert face.tilt_of(picture, box) == pytest.approx(tilt, abs=5)
+
+
+def test_a_dim_face_before_a_pale_wall_gets_no_larger_box():
+    photo = london_photograph("001_03")[0].resize((360, 360))
+    (bright,), (dim,) = map(face.haar(), [photo, photo.point(lambda level: level // 5)])
+    assert face.distance(dim, bright) < 0.2
+
+
+def test_a_training_crop_waits_for_a_face_and_follows_it_across_a_cut(tmp_path, talker):
+    empty, *shots = (scene(talker, (400, 200), *f) for f in ([], [(80, 90, 70)], [(300, 100, 90)]))
+    mtclib.write_video(tmp_path / "a.mp4", [empty] * 170 + [shots[0]] * 30 + [shots[1]] * 10)
+    with pytest.warns(face.CropWarning, match=r"lost in 83% of .*a\.mp4"):
+        crops = mtclib.read_video(tmp_path / "a.mp4", 32, crop="face").astype(int)
+    assert np.abs(crops[-1] - crops[199]).mean() < np.abs(crops[0] - crops[199]).mean() / 4
 
 
 def run(program, *args):
@@ -83,9 +122,9 @@ def test_the_wait_for_a_face_holds_no_frames(tmp_path, monkeypatch):
     monkeypatch.setattr(Image.Image, "__del__", lambda im: alive.discard(id(im)), raising=False)
     late = lambda _: [np.array([32, 32, 40.0])] * (next(searches) >= 28)  # noqa: E731
     monkeypatch.setattr(face, "haar", lambda: late)
-    path = film(tmp_path / "a.mp4", np.zeros((64, 64, 3), np.uint8), face.PATIENCE)
+    path = film(tmp_path / "a.mp4", np.zeros((64, 64, 3), np.uint8), 150)
     with warnings.catch_warnings(action="ignore"):
-        assert len(mtclib.read_video(path, 32, crop="face")) == face.PATIENCE
+        assert len(mtclib.read_video(path, 32, crop="face")) == 150
     assert most[0] < 10
 
 

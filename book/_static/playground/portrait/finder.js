@@ -1,4 +1,5 @@
-// Find faces and follow one, by the rules of mtclib/video/face.py. Boxes here are faces, not crops.
+// Find faces and follow one, as mtclib/video/face.py does for upright, well-lit faces in one shot.
+// Boxes here are faces, not crops.
 import { detect } from "./cascade.js";
 
 const SMALLEST = 30; // pixels across a face, in the picture as it is searched

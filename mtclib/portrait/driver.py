@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, groupby, islice, tee
 from math import ceil
 from operator import attrgetter
 from pathlib import Path
@@ -69,7 +69,7 @@ class Frame(NamedTuple):
 
     pixels: Tensor  # (1, 3, S, S)
     shot: int = 0  # how many cuts came before it
-    fits: bool = True  # whether it continues the shot, which a hidden face or a title does not
+    hidden: bool = False  # whether something else has taken the place of the shot's face
 
 
 def _alike(frame: Tensor, other: Tensor) -> bool:
@@ -82,21 +82,23 @@ def _alike(frame: Tensor, other: Tensor) -> bool:
 
 
 def _shots(crops: Iterable[Tensor]) -> Iterator[Frame]:
-    """Find the cuts: where a face is unlike the last crop that fitted, and like the next one."""
+    """Find the cuts: where a face is unlike what was last seen, and like the next crop."""
     detect, middle = face.haar(), np.array([32, 32, 64 / face.MARGIN])
 
     def shows_face(crop: Tensor) -> bool:
         grey = Image.fromarray((255 * resized(crop, 64)[0].mean(0)).byte().cpu().numpy())
         return any(face.distance(box, middle) < face.JUMP for box in detect(grey))
 
-    shot, last = 0, None
-    for crop, following in pairwise(chain(crops, [None])):
-        assert crop is not None
-        fits = last is None or _alike(crop, last)
-        if not fits and following is not None and _alike(crop, following) and shows_face(crop):
-            shot, fits = shot + 1, True
-        last = crop if fits else last
-        yield Frame(crop, shot, fits)
+    shot, last, (stream,) = 0, None, tee(crops, 1)
+    for crop in stream:
+        hidden = False
+        if last is not None and not _alike(crop, last):
+            if shows_face(crop) and _alike(crop, next(tee(stream)[1], crop)):  # a peek ahead
+                shot += 1
+            else:
+                hidden = shows_face(last)
+        last = last if hidden else crop
+        yield Frame(crop, shot, hidden)
 
 
 def follow(
@@ -108,28 +110,31 @@ def follow(
         model.check_videos(frame[None, None])
         return resized(frame[None].to(model.device), model.settings.size)
 
-    faces, troubles = model.settings.faces, list[int | None]()
+    faces, troubles = model.settings.faces, list[int]()
     frames = (_shots if faces else lambda crops: map(Frame, crops))(map(shrunk, driver))
     for _, shot in groupby(frames, attrgetter("shot")):
         opening = list(islice(shot, model.block_frames))
-        choices = torch.cat([frame.pixels for frame in opening if frame.fits])
+        choices = torch.cat([frame.pixels for frame in opening if not frame.hidden])
         with inference(model):
             reference = choices[model.reference(picture, choices)][None]
         head, stream = Head(reference, fps), chain(opening, shot)  # noqa: B031
         while few := [frame.pixels for frame in islice(stream, STEP)]:
             with inference(model):
                 now = torch.cat(few)
-                poses, trusts = head.find(now) if faces else (None, [])
+                poses, trusts = head.find(now) if faces else (None, torch.empty(0))
                 w = model.motion(now[None], reference, poses)[0]
             for t, trust in enumerate(trusts):
                 w[t] = head.limit(w[t].clone(), trust)
-                troubles.append(next(iter(head.trouble.nonzero().flatten().tolist()), None))
+                troubles.append([*head.trouble.tolist(), True].index(True))
             yield w
     _warn(troubles, fps)
 
 
-def _warn(troubles: list[int | None], fps: float) -> None:
-    """Give one warning for each kind of trouble that frames had, with the seconds it covers."""
+def _warn(troubles: list[int], fps: float) -> None:
+    """Give one warning for each kind of trouble that frames had, with the seconds it covers.
+
+    Each frame has the index of its first trouble in ``TROUBLES``, or one past the end.
+    """
     for kind, text in enumerate(TROUBLES):
         if len(times := np.flatnonzero(np.equal(troubles, kind)) / fps):
             spans = np.split(times, np.flatnonzero(np.diff(times) > 0.5) + 1)

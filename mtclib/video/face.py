@@ -117,7 +117,7 @@ def _is_sure(face: NDArray[np.float64], image: Image.Image) -> bool:
     centre, (side, votes) = face[:2], face[2:]
     room = np.minimum(centre, image.size - centre).min()
     middle = image.crop((*(centre - side / 3), *(centre + side / 3))).convert("L")
-    return bool(votes >= SURE and room > 0.55 * side and np.std(middle) > 15)
+    return bool(votes >= SURE and room > 0.55 * side and np.asarray(middle).std() > 15)
 
 
 def haar() -> Detector:
@@ -229,13 +229,14 @@ def track(
     ``dragged`` one only keeps up.
     """
     box = target = last = first
-    before, bystanders, strangers = None, list[Box](), list[Box]()
+    bystanders, strangers = list[Box](), list[Box]()
+    before: Image.Image | None = None  # the last picture in which the face was seen
     for i, image in enumerate(images):
         if i % EVERY == 0:
             found = "none" if (face := _near(image, last, detect)) is None else "same"
             if face is None:
-                if before is not None:  # the last picture in which the face was seen
-                    before, bystanders, strangers = None, _anywhere(before, last, detect), []
+                if before is not None:
+                    bystanders, strangers, before = _anywhere(before, last, detect), [], None
                 faces = [f for f in _anywhere(image, last, detect) if not _among(f, bystanders)]
                 face, strangers = next((f for f in faces if _among(f, strangers)), None), faces
             if face is not None:

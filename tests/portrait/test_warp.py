@@ -134,7 +134,10 @@ def test_each_talker_of_a_driver_is_followed_as_if_alone(warp, filmed):
 
 
 @pytest.mark.parametrize("degrees", [30, -40])
-def test_a_tilt_is_held_at_its_limit_while_the_lips_move_and_leaves_no_trace(warp, filmed, degrees):
+def test_a_tilt_is_held_at_its_limit_while_the_lips_move_and_leaves_no_trace(
+    warp, filmed, degrees, monkeypatch
+):
+    monkeypatch.setattr(warp, "reference", lambda *_: 0)  # so that only the tilt differs
     driver = torch.cat([filmed[1], filmed[1].flip(0), filmed[1]])
     turn = torch.tensor(np.radians(np.interp(range(90), [0, 15, 70, 85], [0, degrees, degrees, 0])))
     poses = torch.stack([0 * turn, 0 * turn, turn.sin(), turn.cos() - 1], 1).float()

@@ -190,7 +190,7 @@ def test_what_is_brighter_than_white_stays_white(tmp_path):
 @pytest.mark.parametrize("crop", [*CROPS, "a driver's"])
 @pytest.mark.filterwarnings("ignore:The centre crop")
 def test_every_crop_converts_once(tmp_path, monkeypatch, crop):
-    monkeypatch.setattr(face, "haar", lambda: lambda _: [np.array([160.0, 32, 40])])
+    monkeypatch.setattr(face, "haar", lambda: lambda seen: [np.array([seen.width / 2, 32, 40])])
     path = film(tmp_path / "a.mov", stored(BT2020, HLG)[[1] * 10], BT2020, HLG)
     frames = read_video(path, 32, 50, crop=crop) if crop in CROPS else follow_face(path, 32, 50)
     assert [int(frame[16, 16, 1]) for frame in frames] == pytest.approx([200, 200], abs=2)

@@ -91,14 +91,11 @@ def _shots(crops: Iterable[Tensor]) -> Iterator[Frame]:
 
     shot, last, (stream,) = 0, None, tee(crops, 1)
     for crop in stream:
-        hidden = False
-        if last is not None and not _alike(crop, last):
-            if shows_face(crop) and _alike(crop, next(tee(stream)[1], crop)):  # a peek ahead
-                shot += 1
-            else:
-                hidden = shows_face(last)
-        last = last if hidden else crop
-        yield Frame(crop, shot, hidden)
+        if last is None or _alike(crop, last):
+            last = crop
+        elif shows_face(crop) and _alike(crop, next(tee(stream)[1], crop)):  # a peek ahead
+            shot, last = shot + 1, crop
+        yield Frame(crop, shot, hidden=last is not crop and shows_face(last))
 
 
 def follow(

@@ -127,6 +127,14 @@ def test_a_face_after_more_than_a_block_of_black_is_followed_as_if_it_came_first
     assert not w[:72].any() and torch.equal(w[72:], torch.cat([*warp.follow(picture, driver, 60)]))
 
 
+def test_a_face_that_comes_into_focus_after_black_is_followed(warp, filmed):
+    blurred = [resized(resized(filmed[1][:1], side), 128)[0] for side in (3, 4, 5, 6, 8, 12, 16)]
+    driver = [*torch.zeros(70, 3, 128, 128), *blurred, *filmed[1]]
+    with pytest.warns(DriverWarning, match="absent"):
+        w = torch.cat([*warp.follow(filmed[0][:1], driver, 25)])
+    assert w[-20:, 4:].std(0).norm() > 0.5
+
+
 def test_each_talker_of_a_driver_is_followed_as_if_alone(warp, filmed):
     picture, shots = filmed[0][:1], [filmed[0][:20], filmed[1], filmed[0][20:]]
     alone = [w for shot in shots for w in warp.follow(picture, shot, 25)]

@@ -50,6 +50,7 @@ parts:
       - file: book/reference/notation
       - file: book/reference/glossary
       - file: book/reference/departures
+      - file: book/reference/reproduced
       - file: book/reference/data
       - file: book/reference/command-line
       - file: book/reference/own-model

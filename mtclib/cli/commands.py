@@ -61,7 +61,9 @@ def list_names(args: argparse.Namespace) -> None:
     print("Models to train:", ", ".join(MODELS))
     print("Data sets:      ", ", ".join(DATASETS) + ", or a folder of videos")
     print("Shipped models: ", ", ".join(shipped()))
-    print("Tables:         ", ", ".join(TABLES))
+    print("Tables to reproduce. A number is that in the paper of MTC-VAE, or of the flow:")
+    for name, table in TABLES.items():
+        print(f"  {name:<{max(map(len, TABLES))}}  {table.title}")
 
 
 def train(args: argparse.Namespace) -> None:

@@ -171,7 +171,7 @@ PRESETS["marionette"] = {
     },
 }
 
-# The baselines' settings won the trials of chapter 11.
+# The baselines' settings were the best of a few short trials, which chapter 11 describes.
 _BASELINE: dict[str, Any] = {"networks": "paint", "optimiser": "muon", "learning_rate": 3e-3}
 _FRAMEWISE = _BASELINE | {"likelihood": "bernoulli", "features": 64, "width": 64, "batch": 4}
 _SEQUENTIAL = _FRAMEWISE | {

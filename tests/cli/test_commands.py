@@ -27,7 +27,9 @@ def test_help_does_not_import_torch():
 
 
 def test_list(capsys):
-    assert run("list") == 0 and "mtcvae-puppets" in capsys.readouterr().out
+    assert run("list") == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "mtcvae-puppets" in lines[2] and "mtcvae-f3 Table F.3: the order" in lines
 
 
 def test_every_value_of_a_preset_can_be_typed():

@@ -6,9 +6,9 @@ from operator import or_
 from pathlib import Path
 from typing import Any
 
-from mtclib.checks import check_choice, resolve
+from mtclib.checks import resolve
 from mtclib.model import Model
-from mtclib.models import MODELS
+from mtclib.runs.recipe import class_of
 
 RECORDS = Path(__file__).parent / "records"
 TITLES = {
@@ -45,13 +45,7 @@ class Experiment:
 
 def model_class(model: str | type[Model]) -> type[Model]:
     """One of our models by its name, or a reader's by ``module:Name``."""
-    cls = resolve(model) if isinstance(model, str) else model
-    if isinstance(cls, str):
-        check_choice("model", cls, MODELS)
-        return MODELS[cls]
-    if not (isinstance(cls, type) and issubclass(cls, Model)):
-        raise ValueError(f"{model} is not a subclass of mtclib.Model.")
-    return cls
+    return class_of(resolve(model) if isinstance(model, str) else model)
 
 
 def _short(data: str = "puppets", seed: int = 0, steps: int = 600, **settings: Any) -> Experiment:

@@ -29,7 +29,6 @@ from mtclib.book.experiments.recording import (
     versions,
 )
 from mtclib.book.scores import papers
-from mtclib.book.scores.causes import causal_scores
 from mtclib.book.scores.consistency import consistency, reenact_chunkwise
 from mtclib.book.scores.diagnosis import overlapped_skill, rebuilt_accuracy
 from mtclib.book.scores.faces import face_scores
@@ -40,9 +39,8 @@ from mtclib.checks import BuiltIn
 from mtclib.data import dataset
 from mtclib.data.cache import digest
 from mtclib.data.clips import Clips
-from mtclib.data.dsprites import CausalDSprites
 from mtclib.data.expressions import Expressions
-from mtclib.evaluation.classifier import fitted_checksum, load_classifier
+from mtclib.evaluation.classifier import fitted_checksum
 from mtclib.evaluation.evaluate import evaluate, unlabelled_scores
 from mtclib.files import atomic, read_rows
 from mtclib.model import Model
@@ -127,10 +125,6 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
         videos = torch.stack([clips[i].video for i in range(100)])
         elbo = model.elbo(videos, torch.Generator().manual_seed(0))
         scores |= {"elbo": float(elbo.mean()), "steady_samples": steadiness(model, clips)}
-        judge = load_classifier(clips, model.device)
-        assert judge and isinstance(clips, CausalDSprites)
-        found = causal_scores(model.reenact, clips, judge, e.pairs // 2)
-        scores |= {f"causal/{key}": value for key, value in found.items()}
     if isinstance(model, Warp) and "action" in clips.motion_factors:
         scores |= hinted_scores(model, clips.for_scoring(), e.pairs)
     if e.data == "grid":

@@ -127,18 +127,6 @@ def lips() -> dict[str, Any]:
     return dict(json.loads((RECORDS / "lips.json").read_text("utf-8")))
 
 
-def claims(part: str) -> dict[str, Any]:
-    """The scores of one part of ``python -m benchmarks.claims``."""
-    parts = json.loads((RECORDS / "claims.json").read_text("utf-8"))
-    check_choice("part", part, parts)
-    return dict(parts[part]["scores"])
-
-
-def fid(data: str) -> dict[str, dict[str, list[float]]]:
-    """The FID of Table I's models: ``[model][frames]`` lists the parts of that many frames."""
-    return dict(claims("fid" if data == "puppets" else f"fid-{data}")[data])
-
-
 def shown_swaps(data: str = "puppets", size: int = 64) -> list[Swap]:
     """The swaps in every recorded animation: the first four that seed 0 draws."""
     frames = 30 if data == "puppets" else 16

@@ -16,7 +16,6 @@ from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.experiments.recording import read_record, recipe, scored_clips, staleness
 from mtclib.book.experiments.results import collect, published, record_of, shown
 from mtclib.book.experiments.tables import TABLES
-from mtclib.book.experiments.trials import plainly
 from mtclib.book.scores.features import reader
 from mtclib.checks import check_count
 from mtclib.data import needs
@@ -118,7 +117,7 @@ def reproduce(
     (out / "records").mkdir(parents=True, exist_ok=True)
     for name, rows in collect(request, out / "records").items():
         if name not in missing:
-            print(f"\n{name}\n{aligned({plainly(k): v for k, v in shown(rows).items()})}")
+            print(f"\n{name}\n{aligned(shown(rows))}")
         if theirs := published(request.table, name):
             print(f"\n{name}, as published\n{aligned(theirs)}")
     if failures:

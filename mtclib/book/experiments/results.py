@@ -75,33 +75,21 @@ def results(
     return collect(Request(table, data=[data], **request), records)[data]
 
 
-def _matches(row: dict[str, Any], pattern: str) -> list[Any]:
-    return [value for key, value in row.items() if fnmatch(key, pattern)]
-
-
 def shown(
-    rows: Values,
-    columns: dict[str, str] | None = None,
-    beside: dict[str, dict[str, float]] | None = None,
-    digits: int = 2,
+    rows: Values, columns: dict[str, str] | None = None, digits: int = 2
 ) -> dict[str, dict[str, Any]]:
     """Rows as text, with their number of runs. ``columns`` picks scores and gives their headings.
 
-    A pattern such as ``accuracy/*`` stands for the worst of its scores in each run. Figures in
-    ``beside``, such as the :func:`published` ones, follow ours in brackets.
+    A pattern such as ``accuracy/*`` stands for the worst of its scores in each run.
     """
     text: dict[str, dict[str, Any]] = {}
     for label, row in rows.items():
         text[label] = {}
         for pattern, heading in (columns or {key: key for key in row}).items():
-            places, parts = 0 if pattern.startswith(("steps", "frechet", "loss")) else digits, []
-            if ours := _matches(row, pattern):
-                worst = list(map(min, zip(*ours, strict=True)))
-                parts.append(spread(worst[:1] if pattern == "steps" else worst, places))
-            if theirs := _matches((beside or {}).get(label, {}), pattern):
-                parts.append(f"({min(theirs):.{places}f})")
-            if parts:
-                text[label][heading] = " ".join(parts)
+            places = 0 if pattern.startswith(("steps", "frechet", "loss")) else digits
+            if found := [values for key, values in row.items() if fnmatch(key, pattern)]:
+                worst = list(map(min, zip(*found, strict=True)))
+                text[label][heading] = spread(worst[:1] if pattern == "steps" else worst, places)
         text[label]["runs"] = len(row.get("steps", ())) or "none"
     return text
 

@@ -18,7 +18,6 @@ from mtclib.book.experiments.catalogue import (
     ZOO,
     Experiment,
 )
-from mtclib.book.experiments.trials import ELSEWHERE, TRIALS
 from mtclib.model import Model
 
 
@@ -52,6 +51,7 @@ class Table:
     """Each row is run on each data set.
 
     Attributes:
+        title: Its line in ``mtclib list``.
         protocol: How runs are made and scored: one of ``plan.PROTOCOLS``.
         columns: Patterns that match the names of its scores.
         small: The data sets at the ``small`` preset.
@@ -118,7 +118,7 @@ _BOTH = {"puppets": 3, "sprites": 3}
 _RIVALS = _rows("mtcvae", "shuffleflow", seeds=_BOTH)
 _RIVALS["marionette"] = Row("marionette", "marionette", seeds=_BOTH)
 _PRICES = {  # the bound's are 2 / D and 2 / (D T), for 3,072 values in each of 48 frames
-    "the bound's prices": {"motion_price": 6.5e-4, "content_price": 1.4e-5},
+    "the bound's weights": {"motion_price": 6.5e-4, "content_price": 1.4e-5},
     **{f"motion at {price}": {"motion_price": price} for price in (0.02, 0.08, 0.32)},
 }
 _PRICED = {
@@ -158,16 +158,6 @@ def _ablation(title: str, rows: dict[str, Row], paper: tuple[str, ...] = _SIX) -
     return Table(title, "codes", rows, _CODES, ("puppets",), paper)
 
 
-def _tuning(data: str, models: dict[str, dict[str, dict[str, Any]]]) -> Table:
-    rows = {
-        f"{TITLES[model]}, {label}": Row(f"{model}-{label.replace(' ', '-')}", model, settings)
-        for model, trials in models.items()
-        for label, settings in trials.items()
-    }
-    title = f"The baselines' trials on {data}, on the val split"
-    return Table(title, "trial", rows, _SWAPS, (data,), ())
-
-
 def _named(title: str, runs: dict[str, Experiment]) -> Table:
     rows = {name: Row(name, e.model, recorded=(name,), fixed=True) for name, e in runs.items()}
     data = tuple(dict.fromkeys(e.data for e in runs.values()))
@@ -182,9 +172,9 @@ TABLES = {
     "path": _named("From the published networks to ours, one departure at a time", PATH),
     "brl": _named("With and without the BRL, where it has room to help", BLIND),
     "filmed": _named("Both papers' losses, on compact networks and filmed people", FILMED),
-    "zoo": _named("Models of every quality", ZOO),
+    "zoo": _named("Models of every quality, to test the scores without labels", ZOO),
     "leaderboard": Table(
-        "All seven models", "swaps", _rows(*TITLES, seeds=_BOTH), _SWAPS, _BOARD, _BOARD
+        "Seven models at equal time", "swaps", _rows(*TITLES, seeds=_BOTH), _SWAPS, _BOARD, _BOARD
     ),
     "faces": _faces("Every model on faces, at equal time", _ON_FACES),
     "faces-terms": _faces(
@@ -211,8 +201,6 @@ TABLES = {
             },
         },
     ),
-    "tuning": _tuning("puppets", TRIALS),
-    **{f"tuning-{data}": _tuning(data, trials) for data, trials in ELSEWHERE.items()},
     "mtcvae-1": Table("Table I: content against motion", "codes", _FIVE, _CODES, _SIX, _SIX),
     "mtcvae-2": Table("Table II: all factors", "codes", _FIVE, ("all/*",), _MANY, _MANY),
     "mtcvae-3": Table("Table III: probes of both halves", "codes", _FIVE, _PROBES, _SIX, _SIX),
@@ -252,7 +240,7 @@ TABLES = {
     ),
     "mtcvae-f6": Table("Table F.6: holdouts", "codes", _FIVE, _CODES, _SIX, _SIX, _HOLDOUTS),
     "mtcvae-holdouts": replace(
-        _ablation("MTC-VAE alone, in each scenario", _rows("mtcvae")),
+        _ablation("MTC-VAE with a new appearance or a new motion", _rows("mtcvae")),
         scenarios=("soft", *_HOLDOUTS),
     ),
     "mtcvae-average": _ablation(
@@ -283,7 +271,7 @@ TABLES = {
         ("c-dsprites",),
         ("c-dsprites",),
     ),
-    "beyond": Table("The marionette", "swaps", _RIVALS, _SWAPS, (*_BOTH,), (*_BOTH,)),
+    "beyond": Table("The marionette, compared", "swaps", _RIVALS, _SWAPS, (*_BOTH,), (*_BOTH,)),
     "beyond-prices": Table(
         "The weights of the marionette's KL terms", "trial", _PRICED, _SWAPS, ("puppets",), ()
     ),

@@ -13,7 +13,7 @@ from mtclib.book.experiments.tables import TABLES
 from mtclib.runs.saving import locate, read_model
 
 # Records, but of no run.
-BENCHMARKS = {"benchmark", "calibration", "claims", "lips", "lips-held-out"}
+BENCHMARKS = {"benchmark", "calibration", "fid", "lips", "lips-held-out"}
 
 
 @pytest.fixture(autouse=True)
@@ -116,11 +116,3 @@ def test_the_mouths_share_of_the_steps_matters_only_to_a_warp_of_faces():
 def test_a_pattern_shows_the_worst_score_of_each_run():
     rows = {"m": {"accuracy/a": [0.9, 0.1], "accuracy/b": [0.3, 0.5], "steps": [7, 7]}}
     assert shown(rows, {"accuracy/*": "worst"}) == {"m": {"worst": "0.20 ± 0.14", "runs": 2}}
-
-
-def test_published_figures_stand_in_brackets_with_or_without_ours():
-    theirs = {name: {"r2/x": 0.9, "r2/y": 0.8} for name in "ab"}
-    assert shown({"a": {"r2/x": [0.5], "steps": [7]}, "b": {}}, {"r2/*": "R²"}, theirs) == {
-        "a": {"R²": "0.50 (0.80)", "runs": 1},
-        "b": {"R²": "(0.80)", "runs": "none"},
-    }

@@ -147,7 +147,7 @@ def test_a_model_that_does_twice_the_work_gets_fewer_steps():
         (["mtcvae-1", "--set", "beta=2"], "needs --model"),
         (["mtcvae-1", "--model", "json:loads"], "not a subclass"),
         (["mtcvae-f1", "--features", "vgg"], "must be judge"),
-        (["tuning", "--preset", "paper"], "no runs"),
+        (["shipped", "--preset", "paper"], "no runs"),
     ],
 )
 def test_a_wrong_request_is_refused_before_anything_trains(capsys, args, cause):

@@ -44,7 +44,7 @@ def test_the_winner_swaps_encodes_and_is_exported(puppets):
     Path("steady.py").write_text(subclass)
     for i in range(2):
         mtclib.write_video(f"my-videos/{i:02}.mp4", puppets[i].video[:20], fps=15)
-    run("mtclib train steady:Steady my-videos -o run --steps 2 --set size=32")
+    run("mtclib train steady:Steady my-videos -o run --steps 2 --set size=32 --set data.fps=15")
     run("mtclib export run --cls steady:Steady -o winner.safetensors")
     run(WINNER)
     assert mtclib.read_video("swap.mp4").shape[1:] == (32, 32, 3)

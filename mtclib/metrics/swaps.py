@@ -30,19 +30,6 @@ def r_squared(predicted: ArrayLike, true: ArrayLike) -> float:
     return float(1 - ((predicted - true) ** 2).sum() / ((true - true.mean(0)) ** 2).sum())
 
 
-def boundary_jump(errors: ArrayLike, chunk: int) -> float:
-    """How much more the error changes across a chunk boundary than inside a chunk; 1 is seamless.
-
-    Args:
-        errors: Output minus truth, ``(N, T, ...)``.
-        chunk: The chunk length c, at least 2 and less than T.
-    """
-    steps = np.diff(np.asarray(errors), axis=1) ** 2
-    steps = steps.reshape(*steps.shape[:2], -1).mean((0, 2))
-    across = np.arange(len(steps)) % chunk == chunk - 1
-    return float(steps[across].mean() / steps[~across].mean())
-
-
 class Entropies(NamedTuple):
     """How sure and how varied an evaluation classifier's answers are."""
 

@@ -11,7 +11,7 @@ from mtclib.book.experiments import execute
 from mtclib.book.experiments.catalogue import Experiment
 from mtclib.book.experiments.recording import RECORDS
 from mtclib.book.experiments.results import results
-from mtclib.book.scores import faces, features, generation, papers
+from mtclib.book.scores import faces, features, papers
 from mtclib.evaluation import classifier
 from mtclib.evaluation.classifier import Classifier
 
@@ -56,9 +56,7 @@ def no_autocast(monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda kind, **options: real("cpu", **options))
 
 
-@pytest.mark.parametrize(
-    "score", [mtclib.evaluate, papers.picture_scores, papers.sample_scores, generation.steadiness]
-)
+@pytest.mark.parametrize("score", [mtclib.evaluate, papers.picture_scores, papers.sample_scores])
 def test_the_classifier_runs_on_the_models_device(puppets, arrival, score):
     with arrival:
         score(Elsewhere(size=32, networks="compact", motion_size=2), puppets)

@@ -9,13 +9,12 @@ import mtclib
 from mtclib.book.experiments.catalogue import SHIPPED
 from mtclib.book.experiments.recording import record
 from mtclib.book.scores import faces
-from mtclib.book.scores.generation import steadiness
 from mtclib.book.scores.sources import source_scores
 from mtclib.data.clips import Clip, Swap
 from mtclib.data.puppets import Puppets
 from mtclib.data.weizmann import wall_only
 from mtclib.evaluation.classifier import fit_classifier, load_classifier
-from mtclib.metrics.swaps import boundary_jump, r_squared
+from mtclib.metrics.swaps import r_squared
 
 FACTORS = {  # the classes, and the tracks
     "puppets": ("skin shirt trousers hat build action", "pose"),
@@ -99,15 +98,6 @@ def test_clips_of_unequal_length_keep_their_answers_in_a_batch(model):
 
     scores, expected = (mtclib.evaluate(m, Uneven("test"), pairs=8) for m in (model, model.reenact))
     assert scores == pytest.approx(expected, abs=1e-5) and scores["accuracy/shirt"] == 1
-
-
-def test_steadiness_notices_a_sample_that_changes_colour():
-    clips = mtclib.dataset("c-dsprites", "test")
-    video = next(clip.video for clip in clips if clip.factors["colour"] == 0)
-    for end, expected in ((video[8:], 1), (video[8:].roll(1, 1), 0)):
-        sample = torch.cat([video[:8], end])[None]
-        model = SimpleNamespace(sample=lambda *_, sample=sample, **__: sample)
-        assert steadiness(model, clips, count=2) == expected
 
 
 def test_copying_an_input_is_caught(puppets):
@@ -203,4 +193,3 @@ def test_lips_that_copy_the_driver_at_half_its_range(monkeypatch):
 def test_metrics_on_known_answers():
     true = np.array([[0.0], [2.0]])
     assert [r_squared(p, true) for p in (true, true * 0 + 1, true[::-1])] == [1, 0, -3]
-    assert boundary_jump(torch.tensor([[0, 1, 2, 5, 6, 7.0]]).numpy(), chunk=3) == 9

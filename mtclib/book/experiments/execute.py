@@ -14,7 +14,6 @@ from torch import Tensor
 from mtclib.book.experiments.catalogue import (
     ANIMATED,
     EXPERIMENTS,
-    PATH,
     PUBLISHED,
     SHIPPED,
     ZOO,
@@ -29,10 +28,9 @@ from mtclib.book.experiments.recording import (
     versions,
 )
 from mtclib.book.scores import papers
-from mtclib.book.scores.consistency import consistency, reenact_chunkwise
-from mtclib.book.scores.diagnosis import overlapped_skill, rebuilt_accuracy
+from mtclib.book.scores.consistency import drift, reenact_chunkwise
+from mtclib.book.scores.diagnosis import overlapped_skill
 from mtclib.book.scores.faces import face_scores
-from mtclib.book.scores.generation import steadiness
 from mtclib.book.scores.hints import hinted_scores
 from mtclib.book.scores.sources import source_scores
 from mtclib.checks import BuiltIn
@@ -47,7 +45,7 @@ from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
 from mtclib.portrait.warp import Warp
-from mtclib.runs.checkpoint import LOG, VALIDATION, read_checkpoint
+from mtclib.runs.checkpoint import LOG, read_checkpoint
 from mtclib.runs.saving import load, save
 from mtclib.trainer import train
 from mtclib.video.sheets import grid
@@ -105,26 +103,24 @@ def trained(e: Experiment, folder: Path, device: str) -> Model:
 
 
 def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dict[str, float]:
-    """What chapters 3 to 9, 14 and 17 show of their own runs."""
+    """What single chapters show of their own runs."""
     scores = dict[str, float]()
     if name == "shuffleflow-sprites":
         facing = evaluate(
             model, dataset(BuiltIn("sprites"), "test", labelling="flow"), pairs=e.pairs
         )
         scores |= {f"facing/{key}": value for key, value in facing.items()}
-    if name in PUBLISHED or name in PATH:
-        scores |= rebuilt_accuracy(model, clips, e.pairs)
     if isinstance(model, MTCVAE) and e.data == "puppets":
         if not model.settings.overlap_tail:
             scores |= overlapped_skill(model, clips, e.pairs)
         longer = dataset(BuiltIn("puppets"), "test", size=model.settings.size, frames=45)
-        scores |= consistency(model, longer, pairs=40)
+        scores["drift"] = drift(model, longer, pairs=40)
     if name in ZOO:
         scores |= unlabelled_scores(model, clips, pairs=100, seed=0)
     if isinstance(model, ShuffleFlow) and e.data == "c-dsprites":
         videos = torch.stack([clips[i].video for i in range(100)])
         elbo = model.elbo(videos, torch.Generator().manual_seed(0))
-        scores |= {"elbo": float(elbo.mean()), "steady_samples": steadiness(model, clips)}
+        scores["elbo"] = float(elbo.mean())
     if isinstance(model, Warp) and "action" in clips.motion_factors:
         scores |= hinted_scores(model, clips.for_scoring(), e.pairs)
     if e.data == "grid":
@@ -203,9 +199,6 @@ def run(
         | ({"judge": fit} if (fit := fitted_checksum(clips)) else {}),
         "scores": {key: round(value, 4) for key, value in scores.items()},
     }
-    if name in PUBLISHED:
-        rows = read_rows(folder / VALIDATION)
-        content["curve"] = {row["step"]: round(float(row["score"]), 4) for row in rows}
     for path in (folder / "record.json", records / f"{name}.json"):
         with atomic(path) as draft:
             draft.write_text(json.dumps(content, indent=1) + "\n", "utf-8")

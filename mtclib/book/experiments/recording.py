@@ -103,15 +103,6 @@ def record(name: str) -> dict[str, Any]:
     return content
 
 
-def learning_curve(name: str) -> dict[int, float]:
-    """The validation swap skill at each step, which the published networks' records keep."""
-    record(name)  # refuses an unknown or a stale one
-    content = json.loads((RECORDS / f"{name}.json").read_text("utf-8"))
-    if "curve" not in content:
-        raise ValueError(f"The record of {name} keeps no learning curve.")
-    return {int(step): skill for step, skill in content["curve"].items()}
-
-
 def seed_scores(prefix: str, score: str) -> list[float]:
     """One score of the runs ``PREFIX-seed0`` to ``PREFIX-seed2``."""
     return [record(f"{prefix}-seed{seed}")["scores"][score] for seed in range(3)]

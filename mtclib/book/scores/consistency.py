@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from mtclib.data.clips import Clips
-from mtclib.metrics.swaps import boundary_jump
 from mtclib.model import Model
 
 
@@ -16,28 +15,15 @@ def reenact_chunkwise(model: Model, source: Tensor, driver: Tensor) -> Tensor:
     return model.decode(replace(model.encode(driver[None]), content=contents))[0]
 
 
-def consistency(model: Model, clips: Clips, pairs: int = 60, seed: int = 0) -> dict[str, float]:
-    """Measure, on clips whose true swap can be drawn, in grey levels from 0 to 255:
+def drift(model: Model, clips: Clips, pairs: int = 60, seed: int = 0) -> float:
+    """How much a swap changes when the content is read from the source's last chunk, not its first.
 
-    - ``flicker``: the root-mean-square change of the error from one frame to the next;
-    - ``drift``: the root-mean-square change of the output when the content is read from the
-      source's last chunk instead of its first;
-    - ``jump``: :func:`boundary_jump`, a ratio, where chunks have an inside.
+    It is a root mean square, in grey levels from 0 to 255.
     """
-    errors, drifts = [], []
-    for source, driver, truth in clips.swaps(pairs, seed):
-        if truth is None:
-            raise ValueError(f"{clips.name} cannot draw the true swap.")
-        errors.append(model.reenact(source.video, driver.video) - truth)
+    squares = []
+    for source, driver, _ in clips.swaps(pairs, seed):
         contents = model.encode(source.video[None], pool=False).content
         codes = model.encode(driver.video[None])
         first, last = (model.decode(replace(codes, content=contents[:, k])) for k in (0, -1))
-        drifts.append((first - last).square().mean())
-    error = torch.stack(errors)
-    scores = {
-        "flicker": 255 * float(error.diff(dim=1).square().mean().sqrt()),
-        "drift": 255 * float(torch.stack(drifts).mean().sqrt()),
-    }
-    return scores | (
-        {"jump": boundary_jump(error.numpy(), model.stride)} if model.stride > 1 else {}
-    )
+        squares.append((first - last).square().mean())
+    return 255 * float(torch.stack(squares).mean().sqrt())

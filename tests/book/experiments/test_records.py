@@ -41,13 +41,9 @@ def test_a_record_is_found_by_name_whichever_table_has_it():
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_a_run_of_the_published_networks_keeps_its_curve_and_its_swaps(name):
-    curve, training = recording.learning_curve(name), record(name)["training"]
-    assert max(curve) == training["steps"] and len(curve) > 5
-    assert curve[max(curve)] == pytest.approx(training["validation.score"], abs=1e-4)
-    assert recording.recorded_animation(name).shape[1:] == (3, 64, 4 * 66 - 2)
-    with pytest.raises(ValueError, match="adam keeps no learning curve"):
-        recording.learning_curve("adam")
+def test_a_run_of_the_published_networks_keeps_its_swaps(name):
+    cells, whole = recording.recorded_cells(name), recording.recorded_animation(name)
+    assert cells.shape[:2] == (1, 4) and cells[0, 3].equal(whole[..., -64:])
 
 
 @pytest.mark.parametrize("name", SHIPPED)

@@ -1,15 +1,7 @@
 import pytest
 
 import mtclib
-from mtclib.book.scores.diagnosis import overlapped_skill, rebuilt_accuracy
-
-
-def test_only_a_model_that_draws_its_source_rebuilds_the_content():
-    clips = mtclib.dataset("puppets", "val")
-    trained = mtclib.load("mtcvae-puppets")
-    untrained = mtclib.MTCVAE(**vars(trained.settings))
-    assert min(rebuilt_accuracy(trained, clips, 6).values()) == 1
-    assert rebuilt_accuracy(untrained, clips, 6)["rebuilt/shirt"] < 0.6
+from mtclib.book.scores.diagnosis import overlapped_skill
 
 
 def test_overlapping_gives_back_the_skill_that_padding_loses():

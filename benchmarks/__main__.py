@@ -13,7 +13,7 @@ import torch
 from benchmarks import files, portrait
 from benchmarks.flow import flow
 from benchmarks.memory import step_memory
-from benchmarks.site import camera, playground
+from benchmarks.site import camera
 from benchmarks.steps import race, step
 from benchmarks.timing import Result, alone
 from benchmarks.watching import watching
@@ -131,7 +131,6 @@ PARTS = {
     "tuning": (tuning, "The speed-up from each switch"),
     "validation": (validation, "Validation's share of a run of the small preset. Target: 0.05"),
     "memory": (memory, "A step of the paper preset, counted in float32. Target: 9.5 GiB"),
-    "playground": (playground, "A slider's redraw in the browser. Target: 100 ms"),
     "camera": (camera, "The warp in the browser, from a fake camera. Target: 15 frames a second"),
 }
 

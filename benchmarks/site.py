@@ -26,19 +26,6 @@ ROOT = Path(__file__).parents[1]
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
 
-# Milliseconds from a slider's event to the end of the first screen refresh that shows its result.
-REDRAW = """async (slider, value) => {
-  const idle = new Promise((resolve) => {
-    const done = () => slider.form.ariaBusy === "false" && resolve();
-    new MutationObserver(done).observe(slider.form, { attributes: true });
-  });
-  const began = performance.now();
-  slider.value = value;
-  slider.dispatchEvent(new Event("input", { bubbles: true }));
-  await idle;
-  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-  return performance.now() - began;
-}"""
 
 # The frames a second that the page draws, in each of so many seconds. No frame is drawn twice.
 RATES = """async (result, seconds) => {
@@ -127,26 +114,3 @@ def frame_rate(address: str, seconds: int = 20) -> Result:
 def camera(device: str) -> dict[str, Result]:
     with TemporaryDirectory() as folder, served(build(Path(folder))) as address:
         return {"warp-grid": frame_rate(f"{address}/html/book/playground.html")}
-
-
-def playground(device: str) -> dict[str, Result]:
-    """Move a content slider and a motion slider 20 times each, while the swap plays."""
-    table = {}
-    with (
-        TemporaryDirectory() as folder,
-        served(build(Path(folder))) as address,
-        offline_browser() as browser,
-    ):
-        page = browser.new_page()
-        page.goto(f"{address}/html/book/playground.html")
-        page.locator("#portrait [name=play]").click()  # it would take turns with the puppets
-        for name in ("mtcvae", "shuffleflow", "marionette"):
-            page.select_option("[name=model]", f"{name}-puppets")
-            page.locator("#player[aria-busy=false]").wait_for()
-            times = [
-                page.locator(f"[name={half}]").first.evaluate(REDRAW, step / 10)
-                for half in ("content", "motion")
-                for step in range(1, 21)
-            ]
-            table[name] = {"ms": statistics.median(times), "slowest_ms": max(times)}
-    return table

@@ -1,4 +1,4 @@
-"""Do slow work on a file once, and keep the result on disk until the file changes. Chapter 15."""
+"""Do slow work on a file once, and keep the result on disk until the file changes."""
 
 import hashlib
 import os

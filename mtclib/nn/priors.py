@@ -1,4 +1,4 @@
-"""Learned priors over sequences ``(B, T, D)``. Chapter 7.
+"""Learned priors over sequences ``(B, T, D)``. Chapter 9.
 
 Calling one gives each sequence's log-density ``(B,)``. Its ``sample`` takes standard normal noise.
 """

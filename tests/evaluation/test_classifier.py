@@ -11,7 +11,7 @@ from mtclib.book.experiments import execute
 from mtclib.book.experiments.catalogue import Experiment
 from mtclib.book.experiments.recording import RECORDS
 from mtclib.book.experiments.results import results
-from mtclib.book.scores import faces, features, papers
+from mtclib.book.scores import features, papers
 from mtclib.evaluation import classifier
 from mtclib.evaluation.classifier import Classifier
 
@@ -65,7 +65,7 @@ def test_the_classifier_runs_on_the_models_device(puppets, arrival, score):
 def test_the_classifier_is_fitted_on_the_models_device(quick, arrival):
     clips = mtclib.dataset("weizmann", "test")
     with arrival:
-        faces.face_scores(Elsewhere(size=32, networks="compact", motion_size=2), clips, clips)
+        papers.picture_scores(Elsewhere(size=32, networks="compact", motion_size=2), clips)
 
 
 def test_a_feature_network_runs_on_the_device(monkeypatch, puppets, tmp_path):

@@ -8,7 +8,6 @@ import torch
 import mtclib
 from mtclib.book.experiments.catalogue import SHIPPED
 from mtclib.book.experiments.recording import record
-from mtclib.book.scores import faces
 from mtclib.book.scores.sources import source_scores
 from mtclib.data.clips import Clip, Swap
 from mtclib.data.puppets import Puppets
@@ -180,14 +179,6 @@ def test_weizmann_scores_identity_action_and_the_wall(tmp_path, monkeypatch):
     assert scores["accuracy/identity"] == scores["control/identity"]
     scores = mtclib.evaluate(lambda source, driver: source, clips, pairs=20)
     assert scores["accuracy/identity"] > 0.7 > scores["accuracy/action"]
-
-
-def test_lips_that_copy_the_driver_at_half_its_range(monkeypatch):
-    clips = mtclib.dataset("grid", "test")
-    judge = SimpleNamespace(read=lambda video: clips[0].factors)
-    monkeypatch.setattr(faces, "load_classifier", lambda clips, device: judge)
-    scores = faces.face_scores(SimpleNamespace(reenact=lambda _, driver: driver / 2), clips, clips)
-    assert scores == pytest.approx({"identity": 0.5, "lip_timing": 1, "lip_range": 0.5})
 
 
 def test_metrics_on_known_answers():

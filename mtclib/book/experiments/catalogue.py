@@ -1,8 +1,6 @@
 """An experiment, and the runs that are written out by name. ``tables`` lists every run."""
 
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
-from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -103,17 +101,13 @@ FILMED = {
 
 # Short runs that differ from "short-seed0" in one thing.
 SHORT = {
-    **{f"short-seed{seed}": _short(seed=seed) for seed in range(3)},
-    **{f"blind0-seed{seed}": _short(seed=seed, blind_weight=0.0) for seed in range(3)},
-    "blind10": _short(blind_weight=10.0),
+    "short-seed0": _short(),
     # A motion code serves c frames, so its β keeps step with c: 100 at the preset's c = 5.
-    **{f"chunk{c}": _short(chunk=c, beta_motion=20.0 * c) for c in (1, 3, 9)},
+    **{f"chunk{c}": _short(chunk=c, beta_motion=20.0 * c) for c in (1, 3)},
     # And it is used O times, so likewise with O: 100 at the preset's O = 2.
-    **{f"order{o}": _short(order=o, blind_weight=0.0, beta_motion=50.0 * o) for o in (1, 4)},
+    "order1": _short(order=1, blind_weight=0.0, beta_motion=50.0),
     "one-action": _one_action(_short()),
     "one-beta": _short(beta_motion=None),
-    "adam": _short(optimiser="adam", learning_rate=1e-3),
-    "conv3d": _short(networks="conv3d", steps=12),
     "sprites-short": _short("sprites"),
     "sprites-pictures": _short("sprites", colours_only=False),
 }
@@ -129,14 +123,8 @@ SHORT_FLOWS = {
         f"unshuffled-whole-seed{k}": _flow("puppets", k, window=48, shuffle=False) for k in range(3)
     },
     **{f"flow-beta{beta}": _flow(beta=float(beta)) for beta in (0.1, 1, 2, 10, 20)},
-    "flow-framewise": _flow(last_layer=None),
-    "unshuffled-framewise": _flow(last_layer=None, shuffle=False),
-    "flow-no-static": _flow(static=False),
     "flow-lstm": _flow(motion_prior="lstm"),
-    "flow-authors": _flow(alpha=20.0, beta=0.2),
     "flow-conditional": _flow(last_layer="conditional"),
-    "flow-noisy-static": _flow(clean_static=False),
-    "flow-adam": _flow(optimiser="adam", learning_rate=1e-3),
     "flow-compact": Experiment(
         "c-dsprites",
         {"autoencoder": "compact", "pretraining": 0.5, "data.clips": 5000},
@@ -196,29 +184,17 @@ PUBLISHED = {
     "flow-published": _published_flow(14_000, validate_every=1000),
 }
 
-_FLOW_DEPARTURES: dict[str, dict[str, Any]] = {
-    "muon": {"optimiser": "muon", "learning_rate": 3e-3},
-    "prior": {"motion_prior": "detached"},
-    "linear": {"last_layer": "linear"},
-    "object": {
-        "autoencoder": "glimpse",
-        "features": 11,
-        "feature_noise": 0.05,
-        "feature_penalty": 3.0,
-    },
-}
+_FLOW_MUON = {"optimiser": "muon", "learning_rate": 3e-3}
+_LINEAR = {"motion_prior": "detached", "last_layer": "linear"}
+_OBJECT = {"autoencoder": "glimpse", "features": 11, "feature_noise": 0.05, "feature_penalty": 3.0}
 
-# From the published networks to ours. Each run keeps the changes of those before it.
+# From the published networks to ours.
 PATH = {
     "path-adam": _at_32("puppets", 1500, "paper"),
-    "path-weight": _at_32("puppets", 1500, "paper", **_MUON, beta_motion=25.0),
     "path-compact": _at_32("puppets", 1500),
-    **{
-        f"flow-path-{name}": _published_flow(14_000, **settings)
-        for name, settings in zip(
-            _FLOW_DEPARTURES, accumulate(_FLOW_DEPARTURES.values(), or_), strict=True
-        )
-    },
+    "flow-path-muon": _published_flow(14_000, **_FLOW_MUON),
+    "flow-path-linear": _published_flow(14_000, **_FLOW_MUON, **_LINEAR),
+    "flow-path-object": _published_flow(14_000, **_FLOW_MUON, **_LINEAR, **_OBJECT),
 }
 
 # Where the BRL has room to help. It lengthens a step by up to a third, so the arm "longer" goes
@@ -242,10 +218,3 @@ BLIND = {
 
 EXPERIMENTS = SHIPPED | ZOO | FILMED | SHORT | SHORT_FLOWS | WARPED_BODIES | WARPED_FACES
 EXPERIMENTS |= PUBLISHED | PATH | BLIND
-
-# The runs that keep an animation, which programs may ask `recorded_animation` for by name.
-ANIMATED = {
-    *("short-seed0", "blind0-seed0", "blind10", "one-action"),
-    *("order1", "order4", "chunk1", "chunk3", "chunk9"),
-    *("flow-seed0", "unshuffled-seed0", "flow-no-static"),
-}

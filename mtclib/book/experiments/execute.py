@@ -11,16 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.book.experiments.catalogue import (
-    ANIMATED,
-    EXPERIMENTS,
-    PUBLISHED,
-    SHIPPED,
-    ZOO,
-    Experiment,
-)
+from mtclib.book.experiments.catalogue import EXPERIMENTS, SHIPPED, ZOO, Experiment, model_class
 from mtclib.book.experiments.recording import (
-    model_class,
     recipe,
     scored_clips,
     shown_faces,
@@ -28,10 +20,7 @@ from mtclib.book.experiments.recording import (
     versions,
 )
 from mtclib.book.scores import papers
-from mtclib.book.scores.consistency import drift, reenact_chunkwise
-from mtclib.book.scores.diagnosis import overlapped_skill
-from mtclib.book.scores.faces import face_scores
-from mtclib.book.scores.hints import hinted_scores
+from mtclib.book.scores.chapters import drift, hinted_scores, lip_timing, overlapped_skill
 from mtclib.book.scores.sources import source_scores
 from mtclib.checks import BuiltIn
 from mtclib.data import dataset
@@ -50,6 +39,10 @@ from mtclib.runs.saving import load, save
 from mtclib.trainer import train
 from mtclib.video.sheets import grid
 from mtclib.video.write import write_video
+
+# The runs whose `shown_swaps` a chapter plays.
+ANIMATED = {"short-seed0", "chunk1", "order1", "mtcvae-published-dsprites"}
+ANIMATED |= {"flow-seed0", "unshuffled-seed0"}
 
 
 def _holds(folder: Path, e: Experiment) -> bool:
@@ -105,11 +98,6 @@ def trained(e: Experiment, folder: Path, device: str) -> Model:
 def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dict[str, float]:
     """What single chapters show of their own runs."""
     scores = dict[str, float]()
-    if name == "shuffleflow-sprites":
-        facing = evaluate(
-            model, dataset(BuiltIn("sprites"), "test", labelling="flow"), pairs=e.pairs
-        )
-        scores |= {f"facing/{key}": value for key, value in facing.items()}
     if isinstance(model, MTCVAE) and e.data == "puppets":
         if not model.settings.overlap_tail:
             scores |= overlapped_skill(model, clips, e.pairs)
@@ -124,8 +112,7 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
     if isinstance(model, Warp) and "action" in clips.motion_factors:
         scores |= hinted_scores(model, clips.for_scoring(), e.pairs)
     if e.data == "grid":
-        for label, sources in (("known", dataset(BuiltIn("grid"), "train")), ("new", clips)):
-            scores |= {f"{label}/{k}": v for k, v in face_scores(model, sources, clips).items()}
+        scores["known/lip_timing"] = lip_timing(model, dataset(BuiltIn("grid"), "train"), clips)
     return scores
 
 
@@ -134,27 +121,18 @@ def _picture(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | N
     if isinstance(clips, Expressions) and clips.people == "blends" and e.seed == 0:
         faces = shown_faces(clips)
         return grid([[model.reenact(s.video, d.video)[[apex]] for (s, d, _), apex in faces]])
-    if name not in EXPERIMENTS:
-        return None
-    if name == f"{e.model}-{e.data}" and e.data == "grid":
+    if name in ("mtcvae-grid", "shuffleflow-grid"):
         known = dataset(BuiltIn("grid"), "train")
-        shown = [[known[0], known[1], known[2], known[3], clips[1 - i]] for i in range(2)]
-        return grid([[model.reenact(s.video, clips[i].video) for s in shown[i]] for i in range(2)])
-    if name in SHIPPED and e.data == "sprites":
+        sources = [known[0], known[1], known[2], known[3], clips[1]]
+        return grid([[model.reenact(source.video, clips[0].video) for source in sources]])
+    if name in ("mtcvae-sprites", "shuffleflow-sprites"):
         chosen = [clips[i * (len(clips) // 6 + 2) % len(clips)].video for i in range(6)]
         return grid([[model.reenact(source, driver) for driver in chosen] for source in chosen])
-    if name in PUBLISHED:  # enlarged, or the file's coarse colours would blur so few pixels
+    if name in ANIMATED:  # at 64 pixels, or the file's coarse colours would blur a smaller frame
         swaps = shown_swaps(e.data, model.settings.size)
         row = (model.reenact(source.video, driver.video) for source, driver, _ in swaps)
         return grid([[F.interpolate(video, 64) for video in row]])
-    if name not in ANIMATED:
-        return None
-    pairs = [(source.video, driver.video) for source, driver, _ in shown_swaps(e.data)]
-    if isinstance(model, ShuffleFlow):  # the second row holds samples
-        second = list(model.sample(4, generator=torch.Generator().manual_seed(0)))
-    else:  # or the swaps again, with the content of each chunk
-        second = [reenact_chunkwise(model, *pair) for pair in pairs]
-    return grid([[model.reenact(*pair) for pair in pairs], second])
+    return None
 
 
 def run(

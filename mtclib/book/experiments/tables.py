@@ -169,7 +169,7 @@ TABLES = {
     "mtcvae-short": _named("Short runs of MTC-VAE, each with one change", SHORT),
     "flow-short": _named("Short runs of the flow, each with one change", SHORT_FLOWS),
     "published": _named("Both papers' published networks, made smaller", PUBLISHED),
-    "path": _named("From the published networks to ours, one departure at a time", PATH),
+    "path": _named("From the published networks to ours", PATH),
     "brl": _named("With and without the BRL, where it has room to help", BLIND),
     "filmed": _named("Both papers' losses, on compact networks and filmed people", FILMED),
     "zoo": _named("Models of every quality, to test the scores without labels", ZOO),

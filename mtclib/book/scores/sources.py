@@ -1,4 +1,4 @@
-"""Swaps from sources that are caught at one moment of an expression."""
+"""Swaps from sources that are caught at one moment of an expression. Chapter 4."""
 
 from collections.abc import Callable
 from functools import partial

@@ -49,10 +49,6 @@ class GaussianChunks:
         """The mean for each pixel, and the variance, of its code's one-chunk posterior."""
         return np.asarray(pixels) / (1 + self.noise), self.noise / (1 + self.noise)
 
-    def content_posterior(self) -> tuple[float, float]:
-        """The mean and variance of the true ``p(z | x)``, given all chunks."""
-        return sum(self.u) / (self.order + self.noise), self.noise / (self.order + self.noise)
-
     def log_evidence(self) -> float:
         """``log p(x)`` when all chunks share one z."""
         u, covariance = np.array(self.u), 1 + self.noise * np.eye(self.order)
@@ -71,11 +67,11 @@ class GaussianChunks:
         at_means = log_normal(self.u, z[:, None], self.noise) + log_normal(self.y, w, self.noise)
         return at_means - variance / self.noise
 
-    def blind(self, redraw: bool = False) -> float:
-        """The expected L_b of (6). The driver cancels. ``redraw`` samples z again for each use."""
+    def blind(self) -> float:
+        """The expected L_b of (6). The driver cancels."""
         z, variance = self.encoder(self.u)
         pairs = ((z[:, None] - z) ** 2 + 2 * variance) / (2 * self.noise)
-        return float(self.order * ((0 if redraw else pairs.trace()) - pairs.sum()))
+        return float(self.order * (pairs.trace() - pairs.sum()))
 
     def terms(self, leak: bool = False) -> dict[str, float]:
         """L_r, L_b, L_a and L_m. With ``leak``, each w_k also carries its chunk's content, and

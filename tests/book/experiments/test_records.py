@@ -5,7 +5,7 @@ import pytest
 
 import mtclib
 from mtclib.book.experiments import equal_time, recording
-from mtclib.book.experiments.catalogue import EXPERIMENTS, PUBLISHED, SHIPPED
+from mtclib.book.experiments.catalogue import EXPERIMENTS, SHIPPED
 from mtclib.book.experiments.plan import Request, plan
 from mtclib.book.experiments.recording import RECORDS, read_record, record, staleness
 from mtclib.book.experiments.results import published, results, shown
@@ -40,8 +40,8 @@ def test_a_record_is_found_by_name_whichever_table_has_it():
         record("dsvae-puppets-seed9")
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_a_run_of_the_published_networks_keeps_its_swaps(name):
+def test_a_run_of_the_published_networks_keeps_its_swaps():
+    name = "mtcvae-published-dsprites"
     cells, whole = recording.recorded_cells(name), recording.recorded_animation(name)
     assert cells.shape[:2] == (1, 4) and cells[0, 3].equal(whole[..., -64:])
 

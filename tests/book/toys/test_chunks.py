@@ -21,7 +21,7 @@ def test_chunkwise_objective_is_no_bound():
 def test_bound_and_violations():
     t = G.terms()
     assert (t["L_r"], t["L_a"], t["L_m"]) == close(-6.6063, -1.4494, -3.3694)
-    gap = kl_normal(*G.encoder(G.u), *G.content_posterior()).mean()
+    gap = kl_normal(*G.encoder(G.u), 8 / 9, 1 / 9).mean()  # from the true p(z | x)
     assert (G.bound(), G.log_evidence(), gap) == close(-7.3973, -7.2557, 0.1417)
     halves = tuple(G.objective(*weights) / 2 for weights in ((0, 1), (0, 2), (1, 1)))
     assert halves == close(-5.7126, -8.1220, -7.3126)
@@ -30,9 +30,9 @@ def test_bound_and_violations():
     assert (sharp.objective(), sharp.log_evidence()) == close(0.0696, -3.9169)
 
 
-def test_reuse_and_redraw():
+def test_the_blind_term_vanishes_for_one_chunk():
     one = GaussianChunks(u=(1,), y=(2,))
-    assert (G.blind(), G.blind(True), one.blind(), one.blind(True)) == close(-3.2, -6.4, 0, -0.8)
+    assert (G.blind(), one.blind()) == close(-3.2, 0)
 
 
 def test_leak():

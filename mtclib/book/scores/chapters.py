@@ -1,18 +1,63 @@
-"""Why a warp of whole bodies misses: its swaps again, with hints from the answer. Chapter 17."""
+"""The scores that single chapters show of their own runs."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import product
 from statistics import fmean
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from mtclib.data.clips import Clips, Swap
 from mtclib.evaluation.classifier import load_classifier
+from mtclib.evaluation.evaluate import evaluate
 from mtclib.metrics.swaps import swap_skill
+from mtclib.model import Model
+from mtclib.models.mtcvae import MTCVAE
 from mtclib.nn.blocks import inference
 from mtclib.portrait.warp import Warp
+
+
+def drift(model: Model, clips: Clips, pairs: int = 60, seed: int = 0) -> float:
+    """How much a swap changes when the content is read from the source's last chunk, not its first.
+
+    It is a root mean square, in grey levels from 0 to 255. Chapters 4 and 12.
+    """
+    squares = []
+    for source, driver, _ in clips.swaps(pairs, seed):
+        contents = model.encode(source.video[None], pool=False).content
+        codes = model.encode(driver.video[None])
+        first, last = (model.decode(replace(codes, content=contents[:, k])) for k in (0, -1))
+        squares.append((first - last).square().mean())
+    return 255 * float(torch.stack(squares).mean().sqrt())
+
+
+def overlapped_skill(model: MTCVAE, clips: Clips, pairs: int) -> dict[str, float]:
+    """The swap skill of the same weights, with a last chunk that overlaps and is not padded."""
+    other = MTCVAE(**asdict(model.settings) | {"overlap_tail": True}).to(model.device)
+    other.load_state_dict(model.state_dict())
+    return {"overlapped/swap_skill": evaluate(other, clips, pairs=pairs)["swap_skill"]}
+
+
+def mouth(video: Tensor) -> Tensor:
+    """The brightness of the mouth in each frame of a 64-pixel face crop. It falls as lips part."""
+    return video[..., 43:53, 26:38].mean((1, 2, 3))
+
+
+def lip_timing(model: Model, sources: Clips, drivers: Clips) -> float:
+    """The correlation of a swap's :func:`mouth` with its driver's. Chapter 14.
+
+    It is the mean over all pairs of different talkers.
+    """
+    correlations = []
+    for source, driver in product(sources, drivers):
+        if source.factors["identity"] != driver.factors["identity"]:
+            output = model.reenact(source.video, driver.video)
+            correlations.append(np.corrcoef(mouth(output), mouth(driver.video))[0, 1])
+    return fmean(correlations)
 
 
 def answered(clips: Clips, pairs: int) -> Iterator[tuple[Swap, Tensor]]:
@@ -34,8 +79,9 @@ def answered(clips: Clips, pairs: int) -> Iterator[tuple[Swap, Tensor]]:
 
 
 def hinted_scores(model: Warp, clips: Clips, pairs: int) -> dict[str, float]:
-    """``hint/HINT/content``, ``action``, ``source_action`` and, given true swaps, ``skill``.
+    """Why a warp of whole bodies misses: its swaps again, with hints from the answer. Chapter 17.
 
+    It gives ``hint/HINT/content``, ``action``, ``source_action`` and, given true swaps, ``skill``.
     ``content`` is the accuracy of the worst content factor. ``source_action`` is how often the
     result shows the action of the source's clip, where that is not the driver's. The hints are:
 

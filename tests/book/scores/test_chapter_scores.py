@@ -1,10 +1,28 @@
-"""The hints by which chapter 17 finds why a warp of whole bodies misses."""
+"""The scores that single chapters show of their own runs."""
+
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+import mtclib
 from mtclib import Warp, dataset
-from mtclib.book.scores.hints import answered, hinted_scores
+from mtclib.book.scores.chapters import answered, hinted_scores, lip_timing, overlapped_skill
+
+
+def test_overlapping_gives_back_the_skill_that_padding_loses():
+    clips, shipped = mtclib.dataset("puppets", "val"), mtclib.load("mtcvae-puppets")
+    padded = mtclib.MTCVAE(**vars(shipped.settings) | {"overlap_tail": False})
+    padded.load_state_dict(shipped.state_dict())
+    good, bad = (mtclib.evaluate(m, clips, pairs=2)["swap_skill"] for m in (shipped, padded))
+    assert overlapped_skill(padded, clips, 2)["overlapped/swap_skill"] == pytest.approx(good)
+    assert bad < good
+
+
+@pytest.mark.parametrize("gain", [0.5, -1])
+def test_lip_timing_follows_the_drivers_mouth_at_any_range(gain):
+    clips, model = dataset("grid", "test"), SimpleNamespace(reenact=lambda _, driver: gain * driver)
+    assert lip_timing(model, clips, clips) == pytest.approx(gain / abs(gain))
 
 
 def test_a_filmed_answer_is_the_sources_own_clip_of_the_drivers_action():

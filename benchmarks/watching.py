@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.steps import step
 from benchmarks.timing import Result, seconds
 from mtclib.data.clips import as_clips
-from mtclib.data.description import open_data
+from mtclib.data.puppets import Puppets
 from mtclib.evaluation.validation import validator
 from mtclib.runs.recipe import build
 from mtclib.runs.run_folder import Run
@@ -28,11 +28,11 @@ def watching(name: str, device: str) -> Result:
 
     ``short`` is the label-free share at the least interval, which a shortened run has.
     """
-    data = open_data("puppets", {})
-    model, _, steps = build(name, data, "small", {}, None)
+    val = Puppets("val")
+    model, _, steps = build(name, "puppets", val.size, "small", {})
     shares = [stage.share for stage in model.to(device).stages()]
     times = [step(name, "small", {}, device, index=i)["ms"] / 1000 for i in range(len(shares))]
-    sets: dict[str, Any] = {"truth": data.val, "label_free": [data.val[i].video for i in range(16)]}
+    sets: dict[str, Any] = {"truth": val, "label_free": [val[i].video for i in range(16)]}
     result, pace = {}, fmean(times, shares)
     for kind, clips in sets.items():
         with TemporaryDirectory() as folder:

@@ -86,9 +86,14 @@ def _draft_folder(parent: Path) -> Iterator[Path]:
             _drafts.pop(folder, None)
 
 
-def explain_full_disk(error: OSError, place: object) -> None:
-    """If ``error`` means that the disk is full, raise one that says so in plain words."""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+@contextmanager
+def full_disk_errors(place: Path) -> Iterator[None]:
+    """Turn an error that means that the disk is full into one that says so in plain words."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
         raise OSError(
             f"There is no room on the disk for {place}. What was saved before is intact: free some "
             "space, and repeat the command."
@@ -99,19 +104,15 @@ def explain_full_disk(error: OSError, place: object) -> None:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft path with the same name, and move it to ``path`` if the block succeeds."""
     path = located(path)
-    try:
-        with _draft_folder(path.parent) as folder:
-            draft = folder / path.name
-            yield draft
-            if draft.is_file():
-                with draft.open("rb+") as file:
-                    os.fsync(file.fileno())
-            elif path.is_dir():
-                path.rmdir()  # Windows cannot replace a folder, even an empty one
-            draft.replace(path)
-    except OSError as error:
-        explain_full_disk(error, path)
-        raise
+    with full_disk_errors(path), _draft_folder(path.parent) as folder:
+        draft = folder / path.name
+        yield draft
+        if draft.is_file():
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        elif path.is_dir():
+            path.rmdir()  # Windows cannot replace a folder, even an empty one
+        draft.replace(path)
 
 
 def _guarded(value: Any) -> Any:

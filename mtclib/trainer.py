@@ -74,9 +74,9 @@ def train(
     """
     processes = join_processes(pick_device(device))
     request = Request(model, data, out, preset, steps, seed, settings or {}, init, processes)
-    held_out = request.data.held_out if val is None else as_clips(val)
+    held_out = request.held_out if val is None else as_clips(val)
     with open_session(request, held_out, validator(held_out), callback) as session:
-        fit(session.run.model, request.data.clips, session.settings, request.seed, session)
+        fit(session.run.model, request.clips, session.settings, request.seed, session)
     return session.run.model.eval()
 
 

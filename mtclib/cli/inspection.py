@@ -107,7 +107,9 @@ def _model(name: str, run: Path | None, sheet: Path | None) -> Report:
         best = read_model(run / BEST_FILE)[1]["history"]
         scores |= {"best step": best["steps"], "best score": best["validation.score"]}
     if name in shipped():
-        scores |= _recorded(name)
+        from mtclib.book.experiments.recording import record
+
+        scores |= record(name)["scores"]
     if sheet and run:
         write_curves(sheet, {name: [run]})
     return {
@@ -119,12 +121,6 @@ def _model(name: str, run: Path | None, sheet: Path | None) -> Report:
         "scores": scores,
         "code": section(history, "code") or {"version": "not recorded"},
     }
-
-
-def _recorded(name: str) -> dict[str, float]:
-    from mtclib.book.experiments.recording import record
-
-    return dict(record(name)["scores"])
 
 
 def as_text(report: Report) -> str:

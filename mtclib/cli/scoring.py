@@ -18,6 +18,7 @@ import mtclib
 from mtclib.cli.commands import data_of, data_options, load_model, model_class, output_file
 from mtclib.data.clips import as_clips
 from mtclib.data.description import clips_for
+from mtclib.evaluation.curves import write_shots
 from mtclib.files import atomic, check_output
 from mtclib.model import Model
 from mtclib.nn.blocks import stream_blocks
@@ -42,8 +43,6 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def probe(args: argparse.Namespace) -> None:
-    from mtclib.evaluation.curves import write_shots
-
     out = output_file(args.out, ".png")
     model, shots = load_model(args), sorted(set(args.shots or SHOTS * bool(out)))
     splits = _clips(args, model)

@@ -3,10 +3,8 @@
 import math
 import shutil
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -28,6 +26,8 @@ CLIPS, RUN_STEPS = 4, 10  # of a brief run
 PAPER_SIZE = 64  # pixels, at which a paper preset is timed
 # The most by which each figure may differ from its reference. All but the last are relative.
 LIMITS = {"loss": 1e-3, "gradient": 0.05, "first loss": 0.05, "weights": 0.1, "pixel": 0.01}
+# The reference is the CPU without oneDNN, so a CPU too is compared with other code.
+_plain_kernels = partial(torch.backends.mkldnn.flags, False, allow_tf32=None, fp32_precision=None)
 
 Figures = dict[str, Any]
 
@@ -69,17 +69,6 @@ def _minus(a: dict[str, Tensor], b: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def _weights(model: Model) -> dict[str, Tensor]:
     return {name: p.detach().cpu() for name, p in model.named_parameters()}
-
-
-@contextmanager
-def _plain_kernels() -> Iterator[None]:
-    """The reference is the CPU without oneDNN, so a CPU too is compared with other code."""
-    onednn: Any = torch.backends.mkldnn
-    before, onednn.enabled = onednn.enabled, False
-    try:
-        yield
-    finally:
-        onednn.enabled = before
 
 
 # Loss and gradients.

@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -25,40 +24,6 @@ DRAWN_CLIPS = 200  # reading a label means drawing the clip, unless the clips ar
 UNUSABLE = "unusable, so training would refuse"
 
 Signature = list[list[float] | None]  # None stands for a clip that differs between readings
-
-
-@dataclass(frozen=True)
-class Description:
-    """The training data.
-
-    Attributes:
-        clips: The clips to train on.
-        val: The validation clips, which may be few or none. None for data given as an object.
-        name: The data set's name, which picks a preset. It is ``folder`` for a folder.
-        size: Pixels a side.
-        fps: Frames a second, or None if unknown.
-        crop: How a file becomes a clip like these, or None if unknown.
-        recipe: The ``data.*`` entries that a resumed run must repeat. They name no place on a disk.
-    """
-
-    clips: Clips
-    val: Clips | None
-    name: str
-    size: int
-    fps: float | None
-    crop: str | None
-    recipe: dict[str, Any]
-
-    @property
-    def held_out(self) -> Clips:
-        """The clips to preview: validation clips if there are two, and else training clips."""
-        return self.val if self.val is not None and len(self.val) > 1 else self.clips
-
-    def notes(self, history: Mapping[str, Any]) -> dict[str, Any]:
-        """What ``evaluate`` needs later, on top of the ``history`` of the model that starts the
-        run: each file's split, and how the labels were read."""
-        met = history.get("data.splits", {})
-        return self.clips.provenance({mark for mark, split in met.items() if split == "train"})
 
 
 def _folder(name: str | Path, options: Mapping[str, Any]) -> Folder:
@@ -83,12 +48,16 @@ def _keeping(folder: Folder, splits: Mapping[str, str] | None) -> Folder:
 
 def open_data(
     data: Any, options: Mapping[str, Any], splits: Mapping[str, str] | None = None
-) -> Description:
+) -> tuple[Clips, Clips]:
     """Open a data set's name, a folder or any ``Dataset`` for training.
 
     Args:
         options: Those of :func:`dataset`.
         splits: The files that a resumed run began with, and the split of each.
+
+    Returns:
+        The clips to train on, and those to validate on. Those are the training clips again, if
+        there are fewer than two validation clips or the data is given as an object.
     """
     clips: Clips
     val: Clips | None = None
@@ -109,9 +78,7 @@ def open_data(
         raise ValueError(f"{clips.name} is kept for final scores, so nothing may train on it.")
     if not len(clips):
         raise ValueError("The training data must have a length, and at least one clip.")
-    recipe = {f"data.{k}": v for k, v in (clips.describe() | {"clips": len(clips)}).items()}
-    fps = getattr(clips, "fps", None)
-    return Description(clips, val, clips.name, clips.size, fps and float(fps), clips.crop, recipe)
+    return clips, val if val is not None and len(val) > 1 else clips
 
 
 def clips_for(model: "Model", name: str | Path, split: str | None, **options: Any) -> list[Clips]:

@@ -13,7 +13,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from mtclib.checks import check_choice
 from mtclib.data.clips import Clip, Clips, Swap, random_window, resize
 from mtclib.data.download import public_file
 from mtclib.data.splits import check_fold
@@ -58,8 +57,7 @@ class Weizmann(Clips):
         scenario: str = "soft",
     ) -> None:
         super().__init__(split, size, frames)
-        check_fold(fold, folds=FOLDS)
-        check_choice("scenario", scenario, ("soft", "appearance"))
+        check_fold(fold, scenario, FOLDS, ("soft", "appearance"))
         self.frames, self.root, self.fold, self.scenario = frames, root, fold, scenario
         part = {"train": slice(-WINDOW), "val": slice(-WINDOW, None), "test": slice(None)}[split]
         self.clips = [
@@ -73,10 +71,6 @@ class Weizmann(Clips):
     @staticmethod
     def _tested(person: int, action: int, fold: int, scenario: str) -> bool:
         return (action - person if scenario == "soft" else person) % FOLDS == fold
-
-    def held_out(self, person: int) -> int:
-        """The action that ``person`` never does in this fold's ``soft`` training clips."""
-        return (person + self.fold) % FOLDS
 
     def _read(self, person: int, action: int) -> Tensor:
         name = f"data/actions/{list(FOLDERS.values())[action]}/{8 * person + 2 * action:08}.jpg"
@@ -141,5 +135,5 @@ class Weizmann(Clips):
             for source in Weizmann("val", self.size, root=self.root, fold=self.fold)
             for driver in self
             if driver.factors["identity"] != source.factors["identity"]
-            and driver.factors["action"] == self.held_out(source.factors["identity"])
+            and driver.factors["action"] == (source.factors["identity"] + self.fold) % FOLDS
         ]

@@ -219,23 +219,18 @@ def _stacked(function: Callable[..., Iterable[Any]], *columns: Videos) -> list[A
     return [results[i] for i in sorted(results)]
 
 
-def _mse(video: Tensor, truth: Tensor) -> float:
-    return float(F.mse_loss(video, truth))
+def _mse(found: Tensor, wanted: Tensor) -> float:
+    return float(F.mse_loss(found, wanted))
 
 
-def _error(a: Tensor, b: Tensor) -> float:
-    return float((a - b).square().mean())
-
-
-def unlabelled_scores(model: Model, data: Any, pairs: int, seed: int) -> dict[str, float]:
+def unlabelled_scores(model: Model, clips: Clips, pairs: int, seed: int) -> dict[str, float]:
     """Score an excerpt from each of at most ``pairs`` clips. :func:`evaluate` lists the scores."""
     rng, whole, chunked, errors = np.random.RandomState(seed), list[Codes](), [], []
-    clips = as_clips(data)
     for index in rng.permutation(len(clips))[: max(pairs, 2)].tolist():
         video = random_window(clips.pixels(index), FRAMES, rng)[None] / 255
         whole.append(model.encode(video))
         chunked.append(model.encode(video, pool=False).content[0])
-        errors.append(_error(model.decode(whole[-1]), video))
+        errors.append(_mse(model.decode(whole[-1]), video))
     scores = {"reconstruction_mse": float(np.mean(errors))}
     if len(whole) < 2:
         return scores
@@ -253,10 +248,10 @@ def unlabelled_scores(model: Model, data: Any, pairs: int, seed: int) -> dict[st
     for source, driver in zip(whole, [*whole[1:], whole[0]], strict=True):
         swap = replace(driver, content=source.content, context=source.context)
         again, shared = model.encode(model.decode(swap)), slice(source.motion.shape[1])
-        content += [_error(z, source.content) for z in (again.content, driver.content)]
+        content += [_mse(z, source.content) for z in (again.content, driver.content)]
         wanted = driver.motion[:, shared]
         others = again.motion[:, shared], source.motion[:, : wanted.shape[1]]
-        motion += [_error(w, wanted) for w in others]
+        motion += [_mse(w, wanted) for w in others]
     for half, (error, scale) in (("content", content), ("motion", motion)):
         scores[f"reencoding/{half}"] = float(error / scale) if scale else np.nan
     if not model.handling.learned_content:

@@ -37,10 +37,6 @@ def _gap(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array(ranked[-1] - ranked[-2])
 
 
-def _train_and_test(count: int, seed: int) -> list[NDArray[np.int64]]:
-    return np.split(np.random.RandomState(seed).permutation(count), [count * 4 // 5])
-
-
 def votes(
     codes: ArrayLike, factors: ArrayLike, count: int = 10_000, batch: int = 64, seed: int = 0
 ) -> NDArray[np.int64]:
@@ -84,7 +80,7 @@ def mig(codes: ArrayLike, factors: ArrayLike, bins: int = 20) -> float:
 
 
 def _svm_accuracy(x: NDArray[Any], y: NDArray[Any], seed: int, **options: Any) -> float:
-    train, test = _train_and_test(len(x), seed)
+    train, test = np.split(np.random.RandomState(seed).permutation(len(x)), [len(x) * 4 // 5])
     if len(np.unique(y[train])) < 2:
         return float(np.mean(y[test] == y[train][0]))
     with warnings.catch_warnings():
@@ -94,19 +90,17 @@ def _svm_accuracy(x: NDArray[Any], y: NDArray[Any], seed: int, **options: Any) -
         return float(np.mean(svm.predict(x[test]) == y[test]))
 
 
-def sap(codes: ArrayLike, factors: ArrayLike, continuous: bool = False, seed: int = 0) -> float:
+def sap(codes: ArrayLike, factors: ArrayLike, seed: int = 0) -> float:
     """Separated attribute predictability (Kumar et al., 2018): the best unit's lead in score.
 
-    One unit's score is its squared correlation with a ``continuous`` factor. For classes it is the
-    accuracy of a linear SVM on that unit alone, on a fifth of the rows that it did not learn from.
+    One unit's score is the accuracy of a linear SVM on that unit alone, on a fifth of the rows
+    that it did not learn from.
     """
     x, y = _checked(codes, factors)
 
     def score(unit: NDArray[Any], factor: NDArray[Any]) -> float:
         if unit.var() <= 1e-12:
             return 0.0
-        if continuous:
-            return float(np.corrcoef(unit, factor)[0, 1] ** 2)
         return _svm_accuracy(unit[:, None], factor, seed, C=0.01, class_weight="balanced")
 
     return float(_gap(np.array([[score(unit, f) for f in y.T] for unit in x.T])).mean())

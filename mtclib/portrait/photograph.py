@@ -110,7 +110,7 @@ def animation(
     Returns the photograph, that rate, and a function from a width and a height to the frames.
     """
     photo, fps = read_video(source, stop=1)[0], frame_rate(driver)
-    faces = (to_floats(crop[None])[0] for crop in follow_face(driver, model.settings.size, fps))
+    faces = map(to_floats, follow_face(driver, model.settings.size, fps))
 
     def draw(shape: tuple[int, int]) -> Iterator[Frames]:
         portrait = Portrait(photo, source, shape)

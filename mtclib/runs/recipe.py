@@ -51,16 +51,17 @@ def choose(
 
 def build(
     model: str | type[Model] | Model,
-    data: Any,
+    data: str,
+    size: int,
     preset: str,
     changes: dict[str, Any],
-    inherited: dict[str, Any] | None,
+    inherited: dict[str, Any] | None = None,
 ) -> tuple[Model, Optimisation, int]:
     """Make the model with the preset's settings, then the ``inherited`` ones, then ``changes``."""
     cls = class_of(model)
     known = {*TRAINING_KEYS, *(field.name for field in fields(cls.Settings))} - {"size"}
     wanted = {key: value for key, value in (inherited or {}).items() if key in known} | changes
-    chosen, optimisation, steps = choose(cls, data.name, data.size, preset, wanted, None)
+    chosen, optimisation, steps = choose(cls, data, size, preset, wanted, None)
     if not isinstance(model, Model):
         model = cls(**chosen)
     elif fixed := sorted(changes.keys() - TRAINING_KEYS):

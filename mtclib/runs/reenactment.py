@@ -1,6 +1,6 @@
 """``reenact_files``: a swap from two files to a third, a block of frames at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, tee
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from PIL import Image, ImageOps
-from torch import Tensor
 
 from mtclib.checks import check_count
 from mtclib.files import check_output
@@ -41,10 +40,6 @@ class Job(NamedTuple):
         return self.source.shape[1], self.source.shape[0]
 
 
-def _floats(frames: Iterable[Frames]) -> Iterator[Tensor]:
-    return (to_floats(frame[None])[0] for frame in frames)
-
-
 def _resized(frame: Frames, shape: Shape) -> Frames:
     return np.asarray(Image.fromarray(frame).resize(shape))
 
@@ -56,7 +51,7 @@ def _swap(net: Model, source: Path, driver: Path, show_driver: bool) -> Job:
     warn_if_far(net, to_floats(still), source)
     frames = stream_video(driver, size, rate_for(net, driver), crop=net.crop)
     frames, shown = tee(frames) if show_driver else (frames, iter(()))
-    drawn = net.reenact_stream(to_floats(still), _floats(frames))
+    drawn = net.reenact_stream(to_floats(still), map(to_floats, frames))
     return Job(still[0], shown, lambda to: (_resized(to_pixels(f), to) for f in drawn), net.fps)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mtclib.checks import BuiltIn, check_count
 from mtclib.data import DATASETS, options_of, which
-from mtclib.data.description import Description, open_data
+from mtclib.data.description import open_data
 from mtclib.files import located
 from mtclib.model import Model
 from mtclib.models import MODELS
@@ -26,6 +26,7 @@ class Request:
     """The arguments of :func:`train`, checked and completed. Making one opens the data.
 
     Attributes:
+        clips, held_out: The clips to train on, and those to validate on by default.
         saved_recipe: What the run in the folder must repeat; empty for a new run.
         saved_request: What that run keeps unless this call says otherwise.
         options: The data's options, as ``data.KEY``, that repeat the run on the same data.
@@ -62,7 +63,7 @@ class Request:
         if isinstance(data, str | Path):
             data = self._resolve(data, options)
             options = self._inherited_options(data) | options
-        self.data: Description = open_data(data, options, self.saved_request.get("splits"))
+        self.clips, self.held_out = open_data(data, options, self.saved_request.get("splits"))
         kept = (stated if saved else options.keys()) - {"size", "root"}
         self.options = {f"data.{key}": value for key, value in options.items() if key in kept}
 
@@ -94,22 +95,25 @@ class Request:
 
         The recipe is all that a resumed run must repeat. It names no device and no place on a disk.
         """
-        start, saved = self.start, self.saved_request
+        start, saved, clips = self.start, self.saved_request, self.clips
         inherited = dict(start.header["settings"]) if start else {}
         same_model = self.saved_recipe.get("model") == class_name(class_of(self.model))
         if same_model and self.preset == saved.get("preset"):  # another preset states them all
             inherited |= self.saved_settings
         preset = self.preset or "small"
-        model, optimisation, steps = build(self.model, self.data, preset, self.changes, inherited)
+        model, optimisation, steps = build(
+            self.model, clips.name, clips.size, preset, self.changes, inherited
+        )
         init = load_matching(model, start.weights) if start else self.saved_recipe.get("init")
         first = start.header if start else header_of(model)
         known = saved.get("preprocessing") or first["preprocessing"]
-        model.fps, model.crop = self.data.fps or known["fps"], self.data.crop or known["crop"]
+        model.fps = float(clips.fps) if getattr(clips, "fps", None) else known["fps"]
+        model.crop = clips.crop or known["crop"]
         recipe = (
             {"model": class_name(type(model)), "seed": self.seed, "init": init}
             | asdict(model.settings)
             | {key: value for key, value in asdict(optimisation).items() if key not in SPEED_KEYS}
-            | self.data.recipe
+            | {f"data.{k}": v for k, v in (clips.describe() | {"clips": len(clips)}).items()}
         )
         return model, optimisation, steps, recipe
 
@@ -118,7 +122,8 @@ class Request:
         history = (
             self.start.header["history"] if self.start else self.saved_request.get("notes", {})
         )
-        notes = self.data.notes(history)
+        met = history.get("data.splits", {})
+        notes = self.clips.provenance({mark for mark, split in met.items() if split == "train"})
         notes |= {"micro_batch": optimisation.micro_batch} if optimisation.micro_batch else {}
         return dict(self.saved_request) | {
             "preset": self.preset,

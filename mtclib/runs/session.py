@@ -18,7 +18,7 @@ from torch import Tensor
 
 from mtclib.data.clips import Clips
 from mtclib.data.folder import Folder
-from mtclib.files import explain_full_disk
+from mtclib.files import full_disk_errors
 from mtclib.model import Model, Stage
 from mtclib.nn.blocks import inference
 from mtclib.nn.optimiser import Optimisation, Optimiser
@@ -98,8 +98,8 @@ def open_session(
     """
     if not (callback is None or callable(callback)):
         raise ValueError(f"callback must be a function of (step, scores, model), not {callback!r}.")
-    processes, clips, device = request.processes, request.data.clips, request.processes.device
-    with memory_errors(LESS_MEMORY), _full_disk(request.folder), ExitStack() as stack:
+    processes, clips, device = request.processes, request.clips, request.processes.device
+    with memory_errors(LESS_MEMORY), full_disk_errors(request.folder), ExitStack() as stack:
         stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
         torch.manual_seed(request.seed)
         model, settings, preset_steps, recipe = request.build()
@@ -115,7 +115,7 @@ def open_session(
 
         with deferred_signals() as signals:
             session = Session(run, settings, processes, watcher, signals)
-            with closing(session.progress):
+            with closing(session.progress.bar):
                 yield session
         if session.interrupted:  # another process got the signal, or our handler let it pass
             raise KeyboardInterrupt
@@ -125,7 +125,7 @@ def open_session(
 def _begin(request: Request, run: Run, settings: Optimisation, watcher: Watcher) -> None:
     """Write the run's first files, and say where it starts."""
     run.save()
-    clips, device, count = request.data.clips, request.processes.device, request.processes.size
+    clips, device, count = request.clips, request.processes.device, request.processes.size
     every = {"seed": request.seed, "steps": run.steps} | asdict(run.model.settings)
     every |= asdict(settings) | request.options
     config = config_text(every, run.recipe["model"], bool(run.recipe["init"]))
@@ -141,16 +141,6 @@ def on_google_drive(folder: Path) -> bool:
         parent.name in ("MyDrive", "My Drive") or os.path.isdir(parent / ".shortcut-targets-by-id")
         for parent in folder.resolve().parents
     )
-
-
-@contextmanager
-def _full_disk(folder: Path) -> Iterator[None]:
-    """Explain a full disk where ``atomic`` does not: in folders, locks and TensorBoard's events."""
-    try:
-        yield
-    except OSError as error:
-        explain_full_disk(error, error.filename or folder)
-        raise
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import is_dataclass
 from statistics import fmean
 from time import perf_counter
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -106,7 +105,7 @@ def untrained(
 ) -> tuple[Model, Optimisation, int]:
     """A preset's model from seed 0, its settings of training, and its steps. No data is opened."""
     torch.manual_seed(0)
-    return build(model, SimpleNamespace(name=data, size=size), preset, changes or {}, None)
+    return build(model, data, size, preset, changes or {})
 
 
 def puppet_batch(model: Model, stage: Stage, count: int) -> Tensor:

@@ -196,7 +196,3 @@ class Progress:
         if self.shown:
             with suppress(OSError):
                 self.bar.write(line, file=sys.stderr)
-
-    def close(self) -> None:
-        """Leave the bar as it stands."""
-        self.bar.close()

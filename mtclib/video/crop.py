@@ -49,16 +49,11 @@ def _centre(play: Player, size: int, name: Path | str) -> Iterator[Image.Image]:
         yield ImageOps.fit(image, (size, size))
 
 
-def square(
-    images: Player | Iterable[Image.Image], crop: str, size: int, name: Path | str
-) -> Iterator[Image.Image]:
+def square(images: Player, crop: str, size: int, name: Path | str) -> Iterator[Image.Image]:
     """Crop and scale the pictures of one video, called ``name``, to ``size`` pixels a side.
 
     Some crops look at the opening first. A player then plays it twice, so no frame is held.
     """
-    if not callable(images):
-        held = list(images)
-        return square(lambda _: held, crop, size, name)
     shape, side = (size, size), needed_side(crop, size)
     if crop.endswith("face"):
         first = face.first_box(images(side), face.haar(), name)

@@ -23,8 +23,8 @@ INSTANT = 1e-9  # seconds: more than the rounding error of a time
 
 
 def to_floats(frames: Frames) -> Tensor:
-    """Turn uint8 ``(T, H, W, 3)`` into floats ``(T, 3, H, W)`` in [0, 1]."""
-    return torch.from_numpy(frames).permute(0, 3, 1, 2).contiguous() / 255
+    """Turn uint8 ``(..., H, W, 3)`` into floats ``(..., 3, H, W)`` in [0, 1]."""
+    return torch.from_numpy(frames).movedim(-1, -3).contiguous() / 255
 
 
 def resampled(path: Path, fps: float | None, side: int | None) -> Iterator[Image.Image]:

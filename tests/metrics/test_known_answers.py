@@ -12,7 +12,7 @@ FACTORS, NOISE = RNG.randint(10, size=(3000, 5)), RNG.randn(3000, 5)
 
 def test_the_factors_themselves_are_a_perfect_code():
     assert factorvae_score(FACTORS, FACTORS) == 1
-    assert mig(FACTORS, FACTORS) > 0.98 and sap(FACTORS, FACTORS, continuous=True) > 0.98
+    assert mig(FACTORS, FACTORS) > 0.98
 
 
 def test_a_dead_code_scores_nothing():
@@ -22,7 +22,7 @@ def test_a_dead_code_scores_nothing():
 
 def test_a_second_copy_of_each_unit_closes_both_gaps():
     twice = np.tile(FACTORS, 2)
-    assert mig(twice, FACTORS) == sap(twice, FACTORS) == sap(twice, FACTORS, True) == 0
+    assert mig(twice, FACTORS) == sap(twice, FACTORS) == 0
     assert factorvae_score(twice, FACTORS) == 1
 
 

@@ -26,8 +26,7 @@ CASES = [
 
 def make(name, preset="small", data="default", **changes):
     torch.manual_seed(0)
-    clips = type("Clips", (), {"name": data, "size": 32})
-    return build(name, clips, preset, changes, None)[:2]
+    return build(name, data, 32, preset, changes)[:2]
 
 
 def test_a_stray_cpu_tensor_is_caught():

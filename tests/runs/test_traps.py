@@ -1,7 +1,6 @@
 """Mistakes of research use. Each works, or is refused with its cause."""
 
 import random
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -143,7 +142,7 @@ def test_a_run_may_take_its_batch_in_parts_when_it_resumes(tmp_path):
     ],
 )
 def test_our_own_terms_all_pass_the_check(name, changes):
-    model = build(name, SimpleNamespace(name="", size=32), "small", changes, None)[0]
+    model = build(name, "", 32, "small", changes)[0]
     for stage in model.stages():
         batch = torch.rand(2, stage.window or model.window, 3, 32, 32)
         with torch.no_grad():

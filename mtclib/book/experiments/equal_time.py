@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -51,8 +50,8 @@ def measure(model: str | type[Model], data: str, settings: Mapping[str, Any]) ->
     with torch.random.fork_rng(devices=[]), cpu_threads(1), ExitStack() as stack:
         for kind, name, given in (("mtcvae", "puppets", {}), (model, data, settings)):
             changes = {key: value for key, value in given.items() if not key.startswith("data.")}
-            clips = SimpleNamespace(name=name, size=changes.get("size", 64))
-            net, optimisation, length = build(kind, clips, "small", changes, None)
+            size = changes.get("size", 64)
+            net, optimisation, length = build(kind, name, size, "small", changes)
             stack.enter_context(accelerated([net], net.device, False, False))
             steppers += [_stepper(net, stage, optimisation) for stage in net.stages()]
             lengths.append(length)

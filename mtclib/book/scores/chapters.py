@@ -81,9 +81,8 @@ def answered(clips: Clips, pairs: int) -> Iterator[tuple[Swap, Tensor]]:
 def hinted_scores(model: Warp, clips: Clips, pairs: int) -> dict[str, float]:
     """Why a warp of whole bodies misses: its swaps again, with hints from the answer. Chapter 17.
 
-    It gives ``hint/HINT/content``, ``action``, ``source_action`` and, given true swaps, ``skill``.
-    ``content`` is the accuracy of the worst content factor. ``source_action`` is how often the
-    result shows the action of the source's clip, where that is not the driver's. The hints are:
+    It gives ``hint/HINT/action``, ``source_action`` and, given true swaps, ``skill``. The second is
+    how often the result shows the source's own action, where the driver's differs. The hints are:
 
     - ``none``: the swap as it is.
     - ``motion``: the codes are read from the answer, with the source itself as their reference.
@@ -106,8 +105,6 @@ def hinted_scores(model: Warp, clips: Clips, pairs: int) -> dict[str, float]:
         }
         for hint, output in outputs.items():
             seen, marks = clips.relabel(judge.read(output)), found[hint]
-            for name in clips.content_factors:
-                marks[name].append(seen[name] == source.factors[name])
             marks["action"].append(seen["action"] == driver.factors["action"])
             if source.factors["action"] != driver.factors["action"]:
                 marks["source_action"].append(seen["action"] == source.factors["action"])
@@ -117,7 +114,6 @@ def hinted_scores(model: Warp, clips: Clips, pairs: int) -> dict[str, float]:
                     marks[name].append(float(F.mse_loss(video, truth)))
     scores = {"none/swaps": float(len(found["none"]["action"]))}
     for hint, marks in found.items():
-        scores[f"{hint}/content"] = min(fmean(marks[name]) for name in clips.content_factors)
         scores |= {f"{hint}/{k}": fmean(marks[k]) for k in ("action", "source_action") if marks[k]}
         if marks["output"]:
             scores[f"{hint}/skill"] = swap_skill(marks["output"], marks["source"], marks["driver"])

@@ -80,7 +80,7 @@ PRESETS["mtcvae"] = {
 
 _PUBLISHED_FLOW = {  # the supplement's architecture and loss, narrower
     "autoencoder": "deep",
-    "filters": 16,
+    "filters": 24,
     "width": 128,
     "feature_noise": 1.0,
     "feature_penalty": 0.0,
@@ -117,7 +117,7 @@ PRESETS["shuffleflow"] = {
             "batch": 32,
             "steps": 12_000,
         },
-        "expressions": _PUBLISHED_FLOW | {"window": 20, "pretraining": 0.85, "steps": 22_000},
+        "expressions": _PUBLISHED_FLOW | {"window": 20, "pretraining": 0.85, "steps": 19_000},
         "sprites": {
             "window": 8,
             "static_layers": 0,

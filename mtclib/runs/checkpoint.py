@@ -38,6 +38,10 @@ def unpacked(log: Tensor) -> Rows:
 
 def read_checkpoint(folder: Path, cls: type[Model]) -> Checkpoint | None:
     """The tensors and the header of the run in ``folder``, in today's form, if there is a run."""
+    for aside in folder.glob(".*.old"):  # 0.1.0, if killed while it rewrote a file on Google Drive
+        path = folder / aside.stem[1:]
+        if path.name.endswith(".safetensors") and not path.exists():
+            aside.rename(path)
     if not (folder / CHECKPOINT).exists():
         return None
     tensors, header = read_tensors(folder / CHECKPOINT)

@@ -22,6 +22,13 @@ def among_the_videos(videos, monkeypatch):
     monkeypatch.chdir(videos.parent)
 
 
+def test_a_run_that_was_killed_with_its_checkpoint_set_aside_resumes(among_the_videos):
+    train("run", data="videos", steps=1, settings=SMALL)
+    shutil.copytree("run", "copy")
+    Path("run/checkpoint.safetensors").rename("run/.checkpoint.safetensors.old")
+    assert same(*(train(name, data="videos", steps=2, settings={}) for name in ("run", "copy")))
+
+
 def test_a_bare_command_resumes_with_all_that_the_run_began_with(among_the_videos):
     train("first", data="videos", steps=1, settings=SMALL)
     settings = SMALL | LOOK | {"learning_rate": 0.01, "micro_batch": 2, "data.frames": 9}

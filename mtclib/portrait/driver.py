@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, groupby, islice, tee
 from math import ceil
 from operator import attrgetter
@@ -72,9 +73,15 @@ class Frame(NamedTuple):
     hidden: bool = False  # whether something else has taken the place of the shot's face
 
 
+@cache
+def _face_window(device: torch.device) -> Tensor:
+    """The weights under which every frame is compared with the one before."""
+    return gaussian_window(32, 0, 0.6, 0.6, device)
+
+
 def _alike(frame: Tensor, other: Tensor) -> bool:
     """Whether two crops show the same thing. Most do without being aligned, which is slow."""
-    window, at_rest = gaussian_window(32, 0, 0.6, 0.6, frame.device), frame.new_zeros(1, 4)
+    window, at_rest = _face_window(frame.device), frame.new_zeros(1, 4)
     return bool(
         correlation(frame, other, at_rest, window) > SAME
         or correlation(frame, other, align(frame, other), window) > SAME

@@ -1,6 +1,6 @@
 """Build single pages with the site's theme, photograph them, and list what a reader would miss.
 
-python tools/preview.py book/02-elbo.ipynb... [-o FOLDER] [--view VIEW]... [--figures]
+python -m tools.preview book/02-elbo.ipynb... [-o FOLDER] [--view VIEW]... [--figures]
 """
 
 import argparse

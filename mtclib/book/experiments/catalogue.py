@@ -134,6 +134,18 @@ SHORT_FLOWS = {
     ),
 }
 
+# The flow's second stage on faces, where the shuffle acts, with and without it.
+_ARMS = {
+    "shuffled": {},
+    "product": {"shuffle": False},
+    "own": {"shuffle": False, "own_codes": True},
+}
+SHUFFLES = {
+    f"flow-faces-{arm}-seed{seed}": replace(_flow("expressions", seed, **own), pairs=500)
+    for arm, own in _ARMS.items()
+    for seed in range(3)
+}
+
 # Short runs of the warp on whole bodies. Each fold of Weizmann holds out two or three people.
 _STRANGERS = [
     Experiment("weizmann", own, 500, pairs=100, model="warp", protocol="camera")
@@ -217,4 +229,4 @@ BLIND = {
 }
 
 EXPERIMENTS = SHIPPED | ZOO | FILMED | SHORT | SHORT_FLOWS | WARPED_BODIES | WARPED_FACES
-EXPERIMENTS |= PUBLISHED | PATH | BLIND
+EXPERIMENTS |= SHUFFLES | PUBLISHED | PATH | BLIND

@@ -12,6 +12,7 @@ from mtclib.book.experiments.catalogue import (
     SHIPPED,
     SHORT,
     SHORT_FLOWS,
+    SHUFFLES,
     TITLES,
     WARPED_BODIES,
     WARPED_FACES,
@@ -145,6 +146,12 @@ def _variant(title: str, name: str, settings: dict[str, Any], **options: Any) ->
     return Row(f"{usual.name}-{name}", usual.model, settings, like=usual, **options)
 
 
+def _arm(name: str) -> Row:
+    runs = {key: e for key, e in SHUFFLES.items() if f"-{name}-" in key}
+    settings = next(iter(runs.values())).settings
+    return _variant("flow", name, settings, seeds=_FACES, recorded=tuple(runs))
+
+
 def _faces(title: str, rows: dict[str, Row]) -> Table:
     columns = (*_SWAPS, "neutral/*", "apex/*")
     return Table(title, "swaps", rows, columns, ("expressions",), ("expressions",))
@@ -182,11 +189,9 @@ TABLES = {
         {
             "with the BRL": _ON_FACES["MTC-VAE"],
             "without": _variant("MTC-VAE", "no-brl", {"blind_weight": 0.0}, seeds=_FACES),
-            "shuffled codes": _ON_FACES["flow"],
-            "the product's code": _variant("flow", "product", {"shuffle": False}, seeds=_FACES),
-            "own codes": _variant(
-                "flow", "own", {"shuffle": False, "own_codes": True}, seeds=_FACES
-            ),
+            "shuffled codes": _arm("shuffled"),
+            "the product's code": _arm("product"),
+            "own codes": _arm("own"),
         },
     ),
     "faces-changes": _faces(

@@ -18,10 +18,9 @@ from mtclib.checks import DriverWarning
 from mtclib.nn.blocks import inference
 from mtclib.portrait.head import Head
 from mtclib.portrait.warping import align, correlation, gaussian_window, resized
-from mtclib.video import face
+from mtclib.video import face, opencv
 from mtclib.video.colour import srgb
 from mtclib.video.crop import needed_side
-from mtclib.video.opencv import opencv
 from mtclib.video.read import Frames, resampled
 
 if TYPE_CHECKING:

@@ -14,9 +14,8 @@ from torch import Tensor
 from mtclib.nn.blocks import inference
 from mtclib.portrait.driver import exposure, follow_face
 from mtclib.portrait.warping import WIDE, fetch, inverse_pose, places, pose_flow
-from mtclib.video import face
+from mtclib.video import face, opencv
 from mtclib.video.decode import frame_rate
-from mtclib.video.opencv import opencv
 from mtclib.video.read import Frames, read_video, to_floats
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from mtclib.video.opencv import opencv
+from mtclib.video import opencv
 
 Box = NDArray[np.float64]
 Detector = Callable[[Image.Image], list[Box]]

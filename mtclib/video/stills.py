@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
-from mtclib.video import check_limits
+from mtclib.video import check_limits, opencv
 from mtclib.video.colour import opaque
-from mtclib.video.opencv import opencv
 
 Timed = Iterator[tuple[Image.Image, float]]  # each picture, and the second at which it ends
 Page = Image.Image | NDArray[np.floating]

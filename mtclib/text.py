@@ -1,7 +1,9 @@
-"""Tables and progress bars in plain text, for a terminal or a notebook."""
+"""Tables, progress bars and warnings in plain text, for a terminal or a notebook."""
 
 import sys
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from tabulate import tabulate
@@ -31,3 +33,16 @@ def aligned(rows: Mapping[str, Mapping[str, Any]]) -> str:
     columns = list({column: None for row in rows.values() for column in row})
     lines = [[name, *(str(row.get(c, "-")) for c in columns)] for name, row in rows.items()]
     return tabulate([["", *columns], *lines], tablefmt="plain", disable_numparse=True)
+
+
+@contextmanager
+def few_warnings(most: int | None = None) -> Iterator[None]:
+    """Give each warning of the block once, at its end. Past ``most`` of a kind, only count them."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for kind in dict.fromkeys(warning.category for warning in caught):
+        messages = list(dict.fromkeys(str(w.message) for w in caught if w.category is kind))
+        if most and len(messages) > most:
+            messages[most:] = [f"{len(messages) - most} more warnings of this kind are not shown."]
+        for message in messages:
+            warnings.warn(message, kind, stacklevel=4)

@@ -3,10 +3,9 @@
 import hashlib
 import os
 import shutil
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -15,7 +14,7 @@ from filelock import FileLock
 from torch import Tensor
 
 from mtclib.files import atomic
-from mtclib.text import bar
+from mtclib.text import bar, few_warnings
 from mtclib.video.decode import frame_rate
 from mtclib.video.read import stream_video
 from mtclib.video.stills import frame_files
@@ -157,22 +156,9 @@ class Decoded:
             return None
 
         threads = max(torch.get_num_threads(), 2)
-        with _few_warnings(), ThreadPoolExecutor(threads) as pool:
+        with few_warnings(3), ThreadPoolExecutor(threads) as pool:
             results = bar(pool.map(failure, files), "Decoding", total=len(files))
             try:
                 return {file: error for file, error in zip(files, results, strict=True) if error}
             finally:
                 pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _few_warnings(most: int = 3) -> Iterator[None]:
-    """Pass on the first warnings of each kind and count the rest, as every file may give one."""
-    with warnings.catch_warnings(record=True) as caught:
-        yield
-    for kind in dict.fromkeys(warning.category for warning in caught):
-        messages = [str(warning.message) for warning in caught if warning.category is kind]
-        if len(messages) > most:
-            messages[most:] = [f"{len(messages) - most} more warnings of this kind are not shown."]
-        for message in messages:
-            warnings.warn(message, kind, stacklevel=3)

@@ -4,8 +4,7 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -29,7 +28,7 @@ from mtclib.model import Model
 from mtclib.runs.devices import pick_device
 from mtclib.runs.saving import BEST_FILE, MODEL_FILE, header_of, load_among, locate, read_model
 from mtclib.runs.suitability import check_preprocessing
-from mtclib.text import aligned, bar
+from mtclib.text import aligned, bar, few_warnings
 from mtclib.video.sheets import write_sheet
 
 QUICK_PAIRS, SHOWN_PAIRS = 64, 4  # for validation and resemblance; on the sheet
@@ -195,7 +194,8 @@ def compare(
         warnings.warn("No model is picked, as that needs two validation clips.", stacklevel=2)
 
     scores, validate, resemble = {}, validator(val, quick, seed), validator(scored, quick, seed)
-    with _each_warning_once():
+    with few_warnings():
+        warnings.filterwarnings("ignore", "The model trained on")  # said before, with its name
         for name, entry in bar(entries.items(), "Scoring"):
             model = entry.model.to(where) if entry.file else entry.model
             row = evaluate(model, scored, pairs=pairs, seed=seed)
@@ -306,15 +306,6 @@ def _check_models(entries: dict[str, Entry], parts: dict[str, Clips]) -> None:
                     "comparison flatters it.",
                     stacklevel=3,
                 )
-
-
-@contextmanager
-def _each_warning_once() -> Iterator[None]:
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        warnings.filterwarnings("ignore", "The model trained on")  # said before, with its name
-        yield
-    for text, category in {str(w.message): w.category for w in caught or ()}.items():
-        warnings.warn(text, category, stacklevel=4)
 
 
 def _groups(entries: dict[str, Entry]) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-"""Chunks, MTC-VAE's graphs and networks, and the extended likelihood. Chapter 3."""
+"""Chunks, MTC-VAE's networks, and the extended likelihood. Chapter 3."""
 
 from tools.diagrams import CONTENT, GREY, LOSS, MOTION, Canvas, Shape, around, drawing
 
@@ -21,32 +21,6 @@ def chunking(d: Canvas) -> None:
     for chunk in chunks:
         d.arrow(z, (chunk.x, 104), colour=CONTENT)
     d.note(220, 227, "a motion for each of $K = 4$ chunks of $c = 3$ frames", MOTION)
-
-
-@drawing(
-    "In generation, the content and one motion point to each chunk, and no arrow joins two "
-    "chunks. In inference, each chunk points to the next chunk, to its motion and to the content.",
-    height=416,
-)
-def independent_and_markov(d: Canvas) -> None:
-    halves = [
-        (0, "Generation", "given $z$, the\nchunks are\nindependent"),
-        (212, "Inference", "each chunk\nfollows from\nthe one before"),
-    ]
-    for top, title, meaning in halves:
-        d.text(8, top + 72, title, align="left", bold=True)
-        d.note(8, top + 114, meaning, align="left")
-        z, before = d.node(270, top + 24, "$z$", CONTENT), None
-        for k in (1, 2, 3):
-            x = d.node(60 + 105 * k, top + 100, f"$x_{k}$", observed=True)
-            w = d.node(60 + 105 * k, top + 176, f"$w_{k}$", MOTION)
-            for code, colour in ((z, CONTENT), (w, MOTION)):
-                start, end = (x, code) if top else (code, x)
-                d.arrow(start, end, colour=colour, dashed=bool(top))
-            if top and before:
-                d.arrow(before, x, dashed=True)
-            before = x
-    d.line((8, 206), (432, 206), weight=0.7)
 
 
 @drawing(

@@ -139,12 +139,12 @@ def noise_chain(d: Canvas) -> None:
     for (a, b), (name, reason) in zip(pairwise([noise, poses, frames, motion]), steps, strict=True):
         d.arrow(a, b, name, shape=reason, both=True)
     static, content = d.node(158, 28, "$s$", CONTENT), d.node(341, 28, "$z$", CONTENT)
-    d.arrow(static, content, "$m$", CONTENT)
+    d.arrow(static, content, "$\\phi$", CONTENT)
     for start, x in ((static, 103), (static, 213), (content, 341)):
         d.arrow(start, (x, 90), colour=CONTENT)
     d.note(70, 28, "held fixed", CONTENT)
     d.arrow(noise, motion, colour=MOTION, via=[(36, 180), (402, 180)])
-    d.text(220, 200, "$w = a(s, \\varepsilon)$, one-to-one in $\\varepsilon$", MOTION)
+    d.text(220, 200, "$w = \\psi(s, \\varepsilon)$, one-to-one in $\\varepsilon$", MOTION)
 
 
 @drawing(

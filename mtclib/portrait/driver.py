@@ -2,8 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import cache
-from itertools import chain, groupby, islice, tee
+from itertools import chain, groupby, islice, pairwise, tee
 from math import ceil
 from operator import attrgetter
 from pathlib import Path
@@ -72,19 +71,15 @@ class Frame(NamedTuple):
     hidden: bool = False  # whether something else has taken the place of the shot's face
 
 
-@cache
-def _face_window(device: torch.device) -> Tensor:
-    """The weights under which every frame is compared with the one before."""
-    return gaussian_window(32, 0, 0.6, 0.6, device)
-
-
-def _alike(frame: Tensor, other: Tensor) -> bool:
-    """Whether two crops show the same thing. Most do without being aligned, which is slow."""
-    window, at_rest = _face_window(frame.device), frame.new_zeros(1, 4)
-    return bool(
-        correlation(frame, other, at_rest, window) > SAME
-        or correlation(frame, other, align(frame, other), window) > SAME
-    )
+def _steady(crops: list[Tensor]) -> int:
+    """How many crops in a row, after the first, show the same thing as the one before."""
+    grey = resized(torch.cat(crops).mean(1, keepdim=True), 32)
+    window = gaussian_window(32, 0, 0.6, 0.6, grey.device)
+    at_rest = correlation(grey[1:], grey[:-1], grey.new_zeros(len(grey) - 1, 4), window)
+    for i, (before, crop) in enumerate(pairwise(crops)):  # most need no aligning, which is slow
+        if at_rest[i] <= SAME and correlation(crop, before, align(crop, before), window) <= SAME:
+            return i
+    return len(at_rest)
 
 
 def _shots(crops: Iterable[Tensor]) -> Iterator[Frame]:
@@ -95,11 +90,12 @@ def _shots(crops: Iterable[Tensor]) -> Iterator[Frame]:
         grey = Image.fromarray((255 * resized(crop, 64)[0].mean(0)).byte().cpu().numpy())
         return any(face.distance(box, middle) < face.JUMP for box in detect(grey))
 
-    shot, last, (stream,) = 0, None, tee(crops, 1)
+    shot, steady, last, (stream,) = 0, 0, None, tee(crops, 1)  # a tee of a tee peeks ahead
     for crop in stream:
-        if last is None or _alike(crop, last):
-            last = crop
-        elif shows_face(crop) and _alike(crop, next(tee(stream)[1], crop)):  # a peek ahead
+        last = crop if last is None else last
+        if steady := steady or _steady([last, crop, *islice(tee(stream)[1], STEP - 1)]):
+            last, steady = crop, steady - 1
+        elif shows_face(crop) and _steady([next(tee(stream)[1], crop), crop]):
             shot, last = shot + 1, crop
         yield Frame(crop, shot, hidden=last is not crop and shows_face(last))
 

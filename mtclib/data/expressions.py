@@ -38,7 +38,8 @@ def london_photograph(name: str, root: str | Path | None = None) -> tuple[Image.
 
 
 @cache
-def _blends() -> list[tuple[Image.Image, Points]]:
+def blended_people() -> list[tuple[Image.Image, Points]]:
+    """Each blend's whole head, with its landmarks in pixels."""
     faces = json.loads(BLENDS.with_suffix(".json").read_text("utf-8"))
     with Image.open(BLENDS) as sheet:
         side = sheet.width // COLUMNS
@@ -51,7 +52,7 @@ def _blends() -> list[tuple[Image.Image, Points]]:
 def _neutral(people: str, person: int, side: int, root: str | Path | None) -> tuple[Tensor, Points]:
     if people == "london":
         return upright(*london_photograph(london_names()[person], root), side)
-    return upright(*_blends()[person], side)
+    return upright(*blended_people()[person], side)
 
 
 @lru_cache(102 * len(NAMES))

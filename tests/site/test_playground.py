@@ -1,5 +1,7 @@
-"""The playground's puppets and its loading, operated as a reader would, against PyTorch."""
+"""The playground's swaps and its loading, operated as a reader would, against PyTorch."""
 
+import base64
+import io
 import json
 import os
 import re
@@ -8,13 +10,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from playwright.sync_api import expect
 
 import mtclib
 from benchmarks.site import served
 from mtclib.data import puppet_art as art
+from mtclib.data.expressions import NAMES
 from mtclib.data.puppets import Puppets
-from tools.playground import runtime
+from mtclib.video.read import to_floats
+from tools.playground import runtime, swaps
 from tools.playground.export import MODELS
 
 SOURCE = {"skin": "brown", "shirt": "pink", "trousers": "white", "hat": "bobble", "build": "stout"}
@@ -104,9 +109,37 @@ def test_the_page_draws_what_pytorch_does(site, live, name):
     assert page.locator("[name=amount] + output").inner_text() == "1.00"
 
 
+def test_a_chosen_person_and_expression_are_swapped_as_in_pytorch(live):
+    page, data = live(reduced_motion="reduce"), mtclib.dataset("expressions", "test")
+    for words in ("animated photographs, not film", "(DeBruine and Jones, CC BY 4.0)"):
+        expect(page.get_by_text(words)).to_be_visible()
+    person, wanted, _ = next(row for row in data.rows if row[0] == swaps.PEOPLE[4])
+    page.get_by_role("radio", name=f"blend {person}").check()
+    page.get_by_role("radio", name=NAMES[wanted]).check()
+    expect(page.locator("#swaps [name=note]")).to_contain_text("Neither model ever saw")
+
+    drivers = {row[1]: row for row in data.rows if row[0] not in swaps.PEOPLE}
+    driver = data.clip(*drivers[wanted])
+    source = data.clip(person, *drivers[(wanted + swaps.SHIFT) % len(NAMES)][1:])
+    clips = {"source": source.video, "driver": driver.video, "truth": data.reenact(source, driver)}
+    clips |= {name: mtclib.load(name).reenact(source.video, driver.video) for name in swaps.MODELS}
+    page.locator("#swaps [name=frame]").fill("9")
+    for name in clips:
+        address = page.locator(f"[data-clip={name}]").evaluate("canvas => canvas.toDataURL()")
+        image = Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))).convert("RGB")
+        frame = to_floats(np.array(image)[None])[0]
+        errors = {other: (frame - clip[9]).square().mean().sqrt() for other, clip in clips.items()}
+        assert min(errors, key=errors.get) == name and errors[name] < 4 / 255
+
+    page.get_by_role("radio", name=NAMES[wanted]).press("ArrowLeft")
+    expect(page.locator("#swaps [name=note]")).to_contain_text("Training showed both")
+    page.locator("#swaps [name=play]").click()
+    expect(page.locator("#swaps [name=frame]")).not_to_have_value("9")
+
+
 def test_on_a_phone_it_plays_pauses_and_saves(live, tmp_path):
     page = live(viewport={"width": 375, "height": 667}, has_touch=True, is_mobile=True)
-    frame, canvas = page.locator("[name=frame]"), page.locator("[data-video=swap]")
+    frame, canvas = page.locator("#player [name=frame]"), page.locator("[data-video=swap]")
     expect(page.locator("#playground-recording")).to_be_hidden()
     expect(frame).not_to_have_value(frame.input_value())
     play = page.locator("#player [name=play]")
@@ -116,7 +149,7 @@ def test_on_a_phone_it_plays_pauses_and_saves(live, tmp_path):
         pause()  # on iOS a touch gives a slider no focus
         paused = frame.input_value()
         page.wait_for_timeout(300)
-        assert frame.input_value() == paused == page.locator("[name=frame] + output").inner_text()
+        assert frame.input_value() == paused == frame.locator("+ output").inner_text()
 
     before = shown(page, "driver")
     page.get_by_role("button", name="Pick a driver").tap()
@@ -125,7 +158,7 @@ def test_on_a_phone_it_plays_pauses_and_saves(live, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
     with page.expect_download() as download:
-        page.get_by_role("button", name="Save").tap()
+        page.get_by_role("button", name="Save GIF").tap()
     download.value.save_as(tmp_path / "swap.gif")
     saved = torch.from_numpy(mtclib.read_video(tmp_path / "swap.gif")).movedim(3, 1) / 255
     assert saved.shape == (30, 3, 128, 384)
@@ -134,7 +167,7 @@ def test_on_a_phone_it_plays_pauses_and_saves(live, tmp_path):
 
 def test_the_tab_key_reaches_every_control_and_on_a_phone_on_its_side_no_picture_hides_one(live):
     page = live(viewport={"width": 667, "height": 375}, reduced_motion="reduce")
-    for form, count in (("#portrait", 16), ("#player", 27)):
+    for form, count in (("#portrait", 17), ("#player", 27)):
         controls = page.locator(f"{form} :is(select, input, button):visible").all()
         stage = page.locator(f"{form} .stage")
         box = stage.bounding_box()
@@ -176,6 +209,23 @@ def test_loading_shows_its_progress_and_can_be_tried_again(live_site, browser, a
         )
 
 
+@pytest.mark.parametrize("name", ["manifest.json", "swaps.js", "warp-grid.onnx"])
+def test_a_stalled_download_says_so_and_may_still_end(live_site, browser, address, name):
+    with browser.new_context(reduced_motion="reduce") as context:
+        page, held = context.new_page(), []
+        page.set_default_timeout(180_000)
+        page.route(f"**/{name}", lambda route: held.append(route))
+        page.goto(address, wait_until="commit")
+        page.get_by_text("Loading the models").wait_for()
+        assert "JavaScript" not in page.locator("article").first.inner_text()
+        page.get_by_text("The download has stalled").wait_for()
+        expect(page.get_by_role("button", name="Try again")).to_be_visible()
+        held[0].continue_()
+        page.locator("#portrait").wait_for()
+        expect(page.locator("#playground-status")).to_be_empty()
+        expect(page.locator("#playground-retry")).to_be_hidden()
+
+
 @pytest.mark.parametrize(
     ("trouble", "reason"),
     [("file", "make serve"), ("scripts", "JavaScript"), ("download", "This is a recording")],
@@ -188,7 +238,7 @@ def test_a_recording_stands_in(site, browser, address, trouble, reason):
         status = page.locator("#playground-status")
         if trouble == "download":
             expect(status).to_have_text(re.compile("could not start|built without"))
-        assert reason in status.inner_text()
+        assert reason in page.locator("article").first.inner_text()
         assert page.locator("#playground-recording").is_visible()
         assert page.locator("#player").is_hidden()
 

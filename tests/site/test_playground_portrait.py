@@ -2,7 +2,10 @@
 
 import base64
 import io
+import json
 import re
+import shutil
+import subprocess
 
 import av
 import numpy as np
@@ -12,16 +15,24 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 import mtclib
-from benchmarks.site import CHROMIUM, fake_camera, offline_browser, scene, served
+from benchmarks.site import CHROMIUM, ROOT, fake_camera, offline_browser, scene, served
 from mtclib.data.face_art import POSE
 from mtclib.portrait.driver import follow_face
 from mtclib.portrait.photograph import Portrait
 from mtclib.video import face
 from mtclib.video.read import to_floats
 from mtclib.video.write import to_pixels
+from tools.playground.samples import talking
 
 PATIENCE = 180_000  # milliseconds: a busy machine is no failure
 PHOTO = scene(0, (300, 400), 256)[0]
+FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
+PLAYER = """<video src="synthetic.webm" muted autoplay></video><script>
+const video = document.querySelector("video");
+const tell = (...all) => dump(`played ${all.join(" ")}\\n`);
+video.onended = () => tell(video.currentTime, video.getVideoPlaybackQuality().totalVideoFrames);
+video.onerror = () => tell(0, 0);
+</script>"""
 
 
 def acting(opening):
@@ -30,6 +41,21 @@ def acting(opening):
     pose[0, POSE.index("open")] = opening
     pixels = to_pixels(mtclib.dataset("faces").render(7, pose))[0]
     return np.pad(pixels, [(26, 26), (36, 76), (0, 0)], "edge")
+
+
+@pytest.fixture(scope="module")
+def talkers():
+    """Two seconds each of a light-skinned and a dark-skinned person who talk, at 256 pixels."""
+    return [to_pixels(talking(person)[:50]) for person in (16, 37)]
+
+
+def placed(frames, left):
+    return np.pad(frames, [(0, 0), (0, 0), (left, 256 - left), (0, 0)], "edge")
+
+
+def leaning(picture, degrees):
+    wall = tuple(picture[0, 0].tolist())
+    return np.array(Image.fromarray(picture).rotate(-degrees, Image.BICUBIC, fillcolor=wall))
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +87,8 @@ def page(opened):
     yield page
     press(page, "driver-sample")
     press(page, "photo-sample")
-    assert square(page, "photo") == square(page, "driver") == pytest.approx([128, 128, 256])
+    assert square(page, "photo") == pytest.approx([192, 201, 318], abs=15)
+    assert square(page, "driver") == pytest.approx([128, 130, 240], abs=15)
     assert [fault for fault in faults if not fault.startswith("blob:")] == []
     assert page.context.storage_state(indexed_db=True) == stored
 
@@ -101,11 +128,34 @@ def square(page, role):
     return [left + side / 2, top + side / 2, side]
 
 
+def tilt(page, role):
+    turn = page.locator(f"[data-part={role}] path").get_attribute("transform")
+    return float(re.match(r"rotate\((\S+)", turn)[1])
+
+
+def picture_of(page, part):
+    address = page.locator(f"[data-part={part}]").evaluate("canvas => canvas.toDataURL()")
+    return Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))).convert("RGB")
+
+
 def result(page):
     """At the size of PHOTO, without the corner that holds the label."""
-    address = page.locator("[data-part=result]").evaluate("canvas => canvas.toDataURL()")
-    image = Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))).convert("RGB")
-    return np.asarray(image.resize((400, 300)), float)[:260]
+    return np.asarray(picture_of(page, "result").resize((400, 300)), float)[:260]
+
+
+def reference_level(page):
+    return np.asarray(picture_of(page, "reference"))[40:80, 36:76].mean()
+
+
+def saved_video(page, folder, stop_after=None):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save as a video").click()
+        if stop_after:
+            page.wait_for_timeout(stop_after)
+            page.get_by_role("button", name="Stop and save").click()
+    download.value.save_as(path := folder / download.value.suggested_filename)
+    says(page, "save-note", "Saved as synthetic.webm")
+    return path
 
 
 def show_photo(page, path):
@@ -133,6 +183,66 @@ def test_the_sample_clip_moves_the_sample_photograph_until_it_is_paused(page):
     paused = result(page)
     page.wait_for_timeout(300)
     assert np.array_equal(result(page), paused)
+
+
+def test_the_saved_video_has_the_label_the_motion_and_the_sound_and_plays(page, tmp_path, talkers):
+    tone = ROOT / "tests/video/clips/audio_longer.mkv"
+    mtclib.write_video(tmp_path / "me.mp4", talkers[0], 25, sound=tone)
+    choose(page, "driver", tmp_path / "me.mp4")
+    path = saved_video(page, tmp_path)
+    says(page, "driver-note", "^$")
+    with av.open(str(path)) as movie:
+        assert 1.5 < movie.duration / av.time_base < 4
+        assert max(abs(each.to_ndarray()).max() for each in movie.decode(audio=0)) > 0.02
+    video = mtclib.read_video(path).astype(int)
+    assert video.shape[1:3] == picture_of(page, "result").size[::-1]
+    assert abs(video - video[0])[:, 185:245, 125:185].max() > 60  # the mouth
+    labels = video[:, -20:, :70, 1].reshape(len(video), -1)
+    assert (np.median(labels, 1) < 90).all() and ((labels > 220).mean(1) > 0.05).all()
+
+    choose(page, "driver", path)  # so this browser plays it, as a driver
+    says(page, "driver-note", "^$")
+    still = result(page)
+    until(page, lambda: np.abs(result(page) - still).max() > 30)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(FIREFOX is None, reason="needs Firefox on the PATH")
+def test_the_saved_video_plays_in_firefox(page, tmp_path):
+    frames = len(mtclib.read_video(saved_video(page, tmp_path)))
+    (tmp_path / "index.html").write_text(PLAYER)
+    (profile := tmp_path / "profile").mkdir()
+    with served(tmp_path) as address:
+        options = {"browser.dom.window.dump.enabled": True, "network.dns.disabled": True}
+        options |= {"network.proxy.type": 1, "network.proxy.failover_direct": False}
+        for scheme in ("http", "ssl"):  # whatever Firefox asks for by itself goes to this server
+            options[f"network.proxy.{scheme}"] = "127.0.0.1"
+            options[f"network.proxy.{scheme}_port"] = int(address.rpartition(":")[2])
+        lines = (f'user_pref("{name}", {json.dumps(value)});' for name, value in options.items())
+        (profile / "user.js").write_text("\n".join(lines))
+        command = ["timeout", "180", FIREFOX, "--headless", "--profile", profile, address]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as firefox:
+            said = next((line for line in firefox.stdout if line.startswith("played")), "")
+            firefox.terminate()
+    _, seconds, decoded = said.split()
+    assert float(seconds) > 3.5 and int(decoded) > frames / 2
+
+
+def test_a_video_that_is_opening_says_so(page, tmp_path):
+    mtclib.write_video(tmp_path / "slow.mp4", [acting(0)] * 3)
+    page.evaluate("""() => {
+      const { load } = HTMLMediaElement.prototype;
+      HTMLMediaElement.prototype.load = function () {
+        const { onloadeddata } = this;
+        this.onloadeddata = () => (window.finish = onloadeddata);
+        (HTMLMediaElement.prototype.load = load).call(this);
+      };
+    }""")
+    named(page, "driver-file").set_input_files(tmp_path / "slow.mp4")
+    page.wait_for_function("Boolean(window.finish)")
+    says(page, "driver-note", "Opening slow.mp4")
+    page.evaluate("finish()")
+    says(page, "driver-note", "^$")
 
 
 def test_a_visitors_files_move_as_in_pytorch(page, tmp_path):
@@ -198,6 +308,7 @@ def test_the_camera_drives_the_photograph_and_is_turned_off_again(page, tmp_path
     assert np.array_equal(result(page)[:, :4], still[:, :4])
     width = page.locator("[data-part=driver] canvas").evaluate("canvas => canvas.width")
     assert square(page, "driver")[0] > 0.53 * width  # the face is on the left, so this is a mirror
+    assert len(mtclib.read_video(saved_video(page, tmp_path, stop_after=2000))) > 1
 
     press(page, "play")
     press(page, "reference")
@@ -218,6 +329,62 @@ def test_a_square_follows_a_face_that_walks_and_waits_for_one_that_leaves(page, 
     assert result(page).std((0, 1)).min() > 10  # black frames leave the photograph whole
 
 
+@pytest.mark.parametrize("left", [0, 256], ids=["in the same place", "elsewhere"])
+def test_a_cut_to_another_talker_brings_a_new_reference(page, tmp_path, talkers, left):
+    shots = [*placed(talkers[0], 0), *[*placed(talkers[1], left)] * 6]
+    mtclib.write_video(tmp_path / "two.mp4", shots, 25, quick=True)
+    choose(page, "driver", tmp_path / "two.mp4")
+    first = reference_level(page)
+    until(page, lambda: reference_level(page) < 0.8 * first)
+    assert square(page, "driver")[0] == pytest.approx(left + 128, abs=15)
+    says(page, "motion-note", "^$")
+
+
+def test_a_hand_that_passes_is_no_cut_and_a_bystander_is_not_followed(page, tmp_path, talkers):
+    frames = np.concatenate([talkers[0], talkers[1]], 2)[[*range(50)] * 3]
+    frames[30:, 60:220, 50:210] = 150
+    frames[130:] = frames[:20]
+    mtclib.write_video(tmp_path / "pair.mp4", frames, 25, quick=True)
+    choose(page, "driver", tmp_path / "pair.mp4")
+    before = picture_of(page, "reference")
+    says(page, "motion-note", "The face is lost")
+    says(page, "motion-note", "^$")
+    assert square(page, "driver")[0] < 200 and picture_of(page, "reference") == before
+
+
+def test_a_driver_who_tilts_is_held_at_the_limit_and_is_not_lost(page, tmp_path, talkers):
+    frames = [leaning(talkers[0][t % 50], min(t, 30)) for t in range(80)]
+    mtclib.write_video(tmp_path / "tilt.mp4", frames + frames[30:] * 6, 25, quick=True)
+    choose(page, "driver", tmp_path / "tilt.mp4")
+    before = picture_of(page, "reference")
+    says(page, "motion-note", "tilted")
+    page.wait_for_timeout(3000)
+    assert "tilted" in named(page, "motion-note").inner_text()
+    assert picture_of(page, "reference") == before
+
+
+def test_a_late_dim_tilted_driver_is_read_upright_and_in_full_light(page, tmp_path, talkers):
+    dim = leaning(talkers[1][0], -25) // 5
+    mtclib.write_video(tmp_path / "late.mp4", [0 * dim] * 30 + [dim] * 400, 25, quick=True)
+    choose(page, "driver", tmp_path / "late.mp4")
+    says(page, "driver-note", "^$")
+    assert tilt(page, "driver") == pytest.approx(-25, abs=7) and reference_level(page) > 50
+
+
+@pytest.mark.parametrize(
+    ("degrees", "light", "rim"), [(25, 1, 0), (-40, 1, 0), (0, 0.2, 0), (0, 1, 50)], ids=str
+)
+def test_a_tilted_dim_or_cut_photograph_is_found(page, tmp_path, talkers, degrees, light, rim):
+    photo = (light * leaning(talkers[1][0], degrees)[rim : 256 - rim, rim : 256 - rim]).round()
+    Image.fromarray(photo.astype(np.uint8)).save(tmp_path / "hard.png")
+    choose(page, "photo", tmp_path / "hard.png")
+    says(page, "photo-note", "^$")
+    assert square(page, "photo") == pytest.approx([128 - rim, 127 - rim, 205], abs=15)
+    assert tilt(page, "photo") == pytest.approx(degrees, abs=7)
+    drawn = np.asarray(picture_of(page, "result").resize(photo.shape[:2]), float)
+    assert abs(drawn - photo)[:-30].mean() < 3 * light  # pasted back where it was cut
+
+
 def test_of_two_faces_it_takes_the_larger_and_a_tap_takes_the_other(page, tmp_path):
     pair = Image.fromarray(np.hstack([scene(2, (300, 200), 128)[0], PHOTO]))
     exif = Image.Exif()
@@ -232,8 +399,8 @@ def test_of_two_faces_it_takes_the_larger_and_a_tap_takes_the_other(page, tmp_pa
 
 
 def test_without_a_face_it_says_so_and_the_square_can_be_set_by_hand(page, tmp_path):
-    Image.fromarray(PHOTO[::-1]).save(tmp_path / "upside-down.png")
-    choose(page, "photo", tmp_path / "upside-down.png")
+    Image.fromarray(np.sort(PHOTO, 1)).save(tmp_path / "stripes.png")
+    choose(page, "photo", tmp_path / "stripes.png")
     says(page, "photo-note", "No face was found in the photograph")
     named(page, "photo-across").fill("25")
     named(page, "photo-size").fill("50")

@@ -1,10 +1,11 @@
 """A Sphinx extension: put the playground's runtime, models and samples beside its scripts.
 
 The page is ``book/playground.md``, and its scripts are in ``book/_static/playground/``. The build
-exports the models, fetches the pinned runtime with ``npm``, and copies the face cascade from the
-installed OpenCV. The scripts only find, cut and paste faces, and render them from the model's maps,
-which ONNX Runtime does slowly. ``mtclib/portrait/live_graph.py`` traces all else from ``Warp`` and
-``Head``, so those must not branch on a tensor.
+exports the models, renders the samples and the swaps of expressions, fetches the pinned runtime
+with ``npm``, and copies the face cascade from the installed OpenCV. The scripts only find, cut and
+paste faces, and render them from the model's maps, which ONNX Runtime does slowly.
+``mtclib/portrait/live_graph.py`` traces all else from ``Warp`` and ``Head``, so those must not
+branch on a tensor.
 """
 
 import json
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from sphinx.application import Sphinx
 
-from . import cascade, export, portrait, puppets, runtime
+from . import cascade, export, portrait, puppets, runtime, swaps
 
 WASM = "onnxruntime-web/ort-wasm-simd-threaded.wasm"
 
@@ -37,6 +38,7 @@ def install(app: Sphinx, failure: Exception | None) -> None:
             "files": {name: (folder / name).stat().st_size for name in names},
             "models": export.MODELS,
             "puppets": puppets.parts(),
+            "swaps": swaps.described(),
             "portrait": portrait.described(made),
         }
     (folder / "manifest.json").write_text(json.dumps(manifest, separators=",:"), "utf-8")

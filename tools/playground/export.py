@@ -13,8 +13,10 @@ from mtclib.data.cache import cache_folder, digest, writable
 from mtclib.files import atomic
 from mtclib.runs.export import export
 
-from .portrait import WARP, write_graph, write_samples
+from . import swaps
+from .portrait import WARP, write_graph
 from .puppets import CYCLE
+from .samples import write_samples
 
 MODELS = {
     "marionette-puppets": "The marionette",
@@ -44,11 +46,11 @@ def _write(name: str, folder: Path) -> None:
 def exported() -> Path:
     """A cached folder of what the page loads, made anew when the weights or the code change."""
     package = Path(mtclib.__file__).parent
-    inputs = [*Path(__file__).parent.glob("*.py"), *package.glob("data/puppet*.py")]
-    inputs += package.glob("data/face*.py")
-    parts = ("inference", "models", "nn", "video")
-    inputs += [path for part in parts for path in package.glob(f"{part}/*.py")]
-    inputs += [package / f"pretrained/{name}.safetensors" for name in (*MODELS, WARP)]
+    inputs = [*Path(__file__).parent.glob("*.py"), *package.glob("data/blends.*")]
+    parts = ("data", "models", "nn", "portrait", "runs", "video")
+    inputs += [package / "model.py", *(p for part in parts for p in package.glob(f"{part}/*.py"))]
+    models = *MODELS, *swaps.MODELS, WARP
+    inputs += [package / f"pretrained/{name}.safetensors" for name in models]
     state = [*sorted(map(pooch.file_hash, inputs)), version("torch"), version("onnxscript")]
     folder = cache_folder() / "playground" / digest(state)
     if not folder.exists():
@@ -59,4 +61,5 @@ def exported() -> Path:
                 _write(name, draft)
             write_graph(draft)
             write_samples(draft)
+            swaps.write_sheets(draft)
     return folder

@@ -1,5 +1,6 @@
 // Fetch the files whose sizes are given, and show how far that has come. Returns a Blob for each.
-export async function download(sizes, display) {
+// `arrived` hears of every piece.
+export async function download(sizes, display, arrived) {
   const [bar, text] = display.children;
   const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
   const total = Object.values(sizes).reduce((sum, size) => sum + size);
@@ -7,6 +8,7 @@ export async function download(sizes, display) {
   function count(bytes) {
     bar.value = (done += bytes) / total;
     text.textContent = `${megabytes(done)} of ${megabytes(total)} MB`;
+    arrived();
   }
   async function file(name) {
     const response = await fetch(new URL(name, import.meta.url));

@@ -1,5 +1,5 @@
 // Move pixels between canvases and the graph's tensors, which are (1, 3, side, side) in [0, 1].
-// A box is [x, y, width]: its centre, and its side.
+// A box is [x, y, width, tilt]: its centre, its side, and the degrees by which it leans clockwise.
 
 export const pen = (canvas) => canvas.getContext("2d", { willReadFrequently: true });
 
@@ -19,28 +19,37 @@ export function fill(canvas, picture, longest, mirrored = false) {
 
 const scratch = pen(new OffscreenCanvas(1, 1));
 
-// The part of a canvas from (left, top) on, times `scale`, as so many RGBA pixels.
-export function pixels(canvas, left, top, scale, width, height) {
+// From a canvas to a picture of this width and height, in whose middle a box stands upright.
+export const view = ([x, y, , tilt], scale, width, height) =>
+  new DOMMatrix().translate(width / 2, height / 2).rotate(-tilt).scale(scale).translate(-x, -y);
+
+// The RGBA pixels of that picture. Where it sticks out of the canvas, the edge is repeated.
+export function pixels(canvas, box, scale, width, height) {
   Object.assign(scratch.canvas, { width, height });
   scratch.imageSmoothingQuality = "high";
-  scratch.drawImage(canvas, -left * scale, -top * scale, canvas.width * scale, canvas.height * scale);
+  scratch.setTransform(view(box, scale, width, height));
+  const reach = Math.hypot(width, height) / 2 / scale;
+  // Along one axis: where each part starts and how long it is, in the canvas and as it is drawn.
+  const parts = (centre, length) =>
+    [
+      [0, 1, centre - reach, reach - centre + 1],
+      [length - 1, 1, length - 1, centre + reach - length + 1],
+      [0, length, 0, length],
+    ].filter((part) => part[3] > 0);
+  for (const [fromX, fromWidth, toX, toWidth] of parts(box[0], canvas.width)) {
+    for (const [fromY, fromHeight, toY, toHeight] of parts(box[1], canvas.height)) {
+      scratch.drawImage(canvas, fromX, fromY, fromWidth, fromHeight, toX, toY, toWidth, toHeight);
+    }
+  }
   return scratch.getImageData(0, 0, width, height).data;
 }
 
-// A box, as a tensor's values. Where it sticks out of the picture, the edge is repeated.
-export function cut(canvas, [x, y, width], side) {
-  const [left, top, scale] = [x - width / 2, y - width / 2, side / width];
-  const rgba = pixels(canvas, left, top, scale, side, side);
-  const inside = (start, length) =>
-    Array.from({ length: side }, (_, i) =>
-      Math.min(Math.max(i, Math.ceil(-start * scale)), Math.floor((length - start) * scale) - 1),
-    );
-  const [columns, rows] = [inside(left, canvas.width), inside(top, canvas.height)];
-  const values = new Float32Array(3 * side * side);
-  for (let c = 0, i = 0; c < 3; c++) {
-    for (const row of rows) {
-      for (const column of columns) values[i++] = rgba[4 * (row * side + column) + c] / 255 || 0;
-    }
+// A box, as a tensor's values, with its light multiplied by `gain`.
+export function cut(canvas, box, side, gain = 1) {
+  const [rgba, area] = [pixels(canvas, box, side / box[2], side, side), side * side];
+  const values = new Float32Array(3 * area);
+  for (let c = 0; c < 3; c++) {
+    for (let i = 0; i < area; i++) values[c * area + i] = Math.min((gain * rgba[4 * i + c]) / 255, 1);
   }
   return values;
 }
@@ -57,8 +66,10 @@ export function pictured(values) {
 }
 
 // Draw an ImageData into a box.
-export function paste(canvas, [x, y, width], image) {
+export function paste(canvas, box, image) {
   Object.assign(scratch.canvas, { width: image.width, height: image.height });
   scratch.putImageData(image, 0, 0);
-  pen(canvas).drawImage(scratch.canvas, x - width / 2, y - width / 2, width, width);
+  pen(canvas).setTransform(view(box, image.width / box[2], image.width, image.height).inverse());
+  pen(canvas).drawImage(scratch.canvas, 0, 0);
+  pen(canvas).resetTransform();
 }

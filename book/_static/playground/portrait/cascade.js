@@ -1,10 +1,11 @@
 // Viola and Jones's face detector, run as OpenCV runs it, on the data of tools/playground/cascade.py.
-import { pixels } from "./canvas.js";
+import { pixels, view } from "./canvas.js";
 
 const GROWTH = 1.1; // from one size of window to the next
+const FLAT = 2; // the least spread of grey levels in a face. OpenCV's 10 misses dim faces, dark skin first
 
 // For each place, the sum of the grey levels above and to the left of it, and that of their squares.
-function integrals(rgba, width, height) {
+export function integrals(rgba, width, height) {
   const [sums, squares] = [0, 1].map(() => new Float64Array((width + 1) * (height + 1)));
   for (let y = 0, p = 0; y < height; y++) {
     for (let x = 0, i = (y + 1) * (width + 1) + 1, sum = 0, square = 0; x < width; x++, i++, p += 4) {
@@ -24,7 +25,7 @@ function scan({ side, stages }, rgba, width, height, stride) {
   function passes(at) {
     const inner = (table) => total(table, at + row + 1, side - 2, side - 2);
     const spread = Math.sqrt((side - 2) ** 2 * inner(squares) - inner(sums) ** 2);
-    if (!(spread > 10 * (side - 2) ** 2)) return false; // too flat to be a face
+    if (!(spread > FLAT * (side - 2) ** 2)) return false;
     for (const stage of stages) {
       let score = 0;
       for (let tree of stage[1]) {
@@ -47,7 +48,7 @@ function scan({ side, stages }, rgba, width, height, stride) {
   return found;
 }
 
-// The mean of each cluster of more than `votes` boxes, largest first. No face lies within another.
+// The mean of each cluster of more than `votes` boxes, with its own `votes`. No face lies within another.
 function grouped(boxes, votes) {
   const near = (a, b) =>
     [0, 1].every((i) => Math.abs(a[i] - b[i]) + Math.abs(a[2] - b[2]) / 2 <= 0.2 * Math.min(a[2], b[2]));
@@ -56,28 +57,30 @@ function grouped(boxes, votes) {
     const joined = groups.filter((group) => group.some((other) => near(box, other)));
     groups = [...groups.filter((group) => !joined.includes(group)), [box, ...joined.flat()]];
   }
-  const mean = (group) => [0, 1, 2].map((i) => group.reduce((sum, box) => sum + box[i], 0) / group.length);
+  const mean = (group) => group[0].map((_, i) => group.reduce((sum, box) => sum + box[i], 0) / group.length);
   const faces = [];
   for (const group of groups.sort((a, b) => b.length - a.length)) {
-    const face = mean(group);
+    const face = Object.assign(mean(group), { votes: group.length });
     const overlaps = (other) => holds(other, face) || holds(face, other);
     if (group.length > votes && !faces.some(overlaps)) faces.push(face);
   }
-  return faces.sort((a, b) => b[2] - a[2]);
+  return faces;
 }
 
 export const holds = (box, point) => [0, 1].every((i) => Math.abs(point[i] - box[i]) < box[2] / 2);
 
-// The faces of a canvas whose sides are within `sizes`, in a `region` of [left, top, width, height].
-export function detect(cascade, canvas, sizes, votes, region = [0, 0, canvas.width, canvas.height]) {
-  const [[left, top, ...shape], boxes] = [region, []];
+// The faces whose sides are within `sizes`, in a region of this `shape` with the centre and tilt of `around`.
+export function detect(cascade, canvas, around, shape, sizes, votes) {
+  const boxes = [];
   for (let size = sizes[0]; size <= Math.min(sizes[1], ...shape); size *= GROWTH) {
     const scale = cascade.side / size;
     const [width, height] = shape.map((length) => Math.round(length * scale));
-    const rgba = pixels(canvas, left, top, scale, width, height);
+    const rgba = pixels(canvas, around, scale, width, height);
+    const back = view(around, scale, width, height).inverse();
     const stride = width * height > 40_000 ? 2 : 1;
     for (const [x, y] of scan(cascade, rgba, width, height, stride)) {
-      boxes.push([left + x / scale, top + y / scale, size]);
+      const centre = back.transformPoint({ x, y });
+      boxes.push([centre.x, centre.y, size, around[3]]);
     }
   }
   return grouped(boxes, votes);

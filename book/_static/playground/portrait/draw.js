@@ -16,7 +16,8 @@ function doubled(rgba, width, height) {
 }
 
 // From a square ImageData to a function, which draws it from maps of (6, cells, cells) values.
-export function painter(picture) {
+// Paint is as bright as `white`, so that teeth do not glow in a dim picture.
+export function painter(picture, white = 255) {
   const [side, large] = [picture.width, 2 * picture.width];
   // Bicubic fetching is sharp but slow. So it is done once, for every half pixel, and each frame
   // only interpolates between those. A canvas would blur the picture as it enlarged it.
@@ -48,7 +49,7 @@ export function painter(picture) {
         const gain = logGain ? Math.exp(Math.min(logGain, 1)) : 1;
         for (let c = 0; c < 3; c++) {
           const paint = mix(row, cell + 3 + c, 6, shares[x]);
-          if (logGain || paint) rgba[4 * out + c] = gain * rgba[4 * out + c] + 255 * paint;
+          if (logGain || paint) rgba[4 * out + c] = gain * rgba[4 * out + c] + white * paint;
         }
       }
     }

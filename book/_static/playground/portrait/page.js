@@ -1,7 +1,9 @@
 // The controls that animate a photograph: they join the pictures, their squares and the model.
+import { save } from "../controls.js";
 import { fill, paste, pen } from "./canvas.js";
 import * as feed from "./feed.js";
 import { finder } from "./finder.js";
+import { record } from "./record.js";
 import { Square } from "./square.js";
 import { load } from "./warp.js";
 
@@ -10,27 +12,27 @@ const [controls, { video }] = [form.elements, feed];
 const part = (name) => form.querySelector(`[data-part=${name}]`);
 const LONGEST = { photo: 2048, driver: 960, result: 768 }; // pixels
 const SEARCH_EVERY = 10; // frames, while no face has been seen
-const LOST = 4; // searches in a row
-const TURNED = "The head is turned too far, or hidden, so its motion is limited.";
-const GONE = "The face is lost, and the square waits. Come back to it, or press “Find the face”.";
+const TURNED = "The head has tilted, turned or moved further than the model can draw, so its motion is limited.";
+const GONE = "The face is lost: it is absent, hidden or turned away. The picture rests until it is back.";
 
 function say(name, text) {
   if (controls[name].value !== text) controls[name].value = text; // a screen reader reads each change
 }
 
 export async function start({ portrait: { graph, shapes, rules } }, files) {
-  const warp = await load(files[graph], shapes);
+  const warp = await load(files[graph], shapes, rules);
   const find = finder(JSON.parse(await files["opencv/cascade.json"].text()), rules);
-  const whole = ({ width }) => [width / 2, width / 2, width / rules.MARGIN]; // a sample is a crop
+  let recording;
 
   // The photograph.
   const photo = new Square(part("photo"), controls.photo, rules.MARGIN, () => photoMoved());
   const still = document.createElement("canvas");
   function photoMoved(note = "") {
+    recording?.stop(); // the result may change its size, and a video cannot
     const { width, height } = photo.canvas;
     const scale = photo.face ? warp.side / photo.crop(rules.WIDE)[2] : 1; // to the model's pixels
     fill(still, photo.canvas, Math.min(LONGEST.result, scale * Math.max(width, height)));
-    if (photo.face) warp.setSource(photo.canvas, photo.crop(rules.WIDE));
+    if (photo.face) warp.setSource(photo.canvas, photo.crop());
     say("photo-note", note);
     if (video.paused) redraw();
   }
@@ -41,16 +43,14 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     });
     fill(photo.canvas, picture, LONGEST.photo);
     picture.close();
-    if (file.name) return findPhoto();
-    photo.choose([whole(photo.canvas)]);
-    photoMoved();
+    findPhoto();
   }
 
   // The driver. Its square follows a face that was found, and stays where a hand has put it.
   let follow, current, waited = 0, lost = 0, rate = 25, requests = 0;
   const driver = new Square(part("driver"), controls.driver, rules.MARGIN, driverMoved);
   function driverMoved(found, note = "") {
-    [follow, lost] = [found && driver.face && find.follow(driver.face), 0];
+    [follow, lost] = [found && driver.face && find.follow(driver.face, driver.faces), 0];
     say("driver-note", note);
     takeReference();
   }
@@ -58,7 +58,7 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     const shown = part("reference");
     pen(shown).reset();
     if (driver.face) {
-      const box = [shown.width / 2, shown.width / 2, shown.width];
+      const box = [shown.width / 2, shown.width / 2, shown.width, 0];
       paste(shown, box, warp.setReference(driver.canvas, driver.crop()));
     }
     if (video.paused) redraw();
@@ -75,8 +75,7 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     await feed.open((current = input));
     if (input !== current) return;
     grab();
-    if (sample) driverMoved(false, driver.choose([whole(driver.canvas)]));
-    else findDriver(!video.srcObject);
+    findDriver(!video.srcObject);
     play(!sample || !matchMedia("(prefers-reduced-motion)").matches);
     awaitFrame();
   }
@@ -88,9 +87,9 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     const drawn = moving && (await warp.draw(driver.canvas, driver.crop(), rate));
     const [canvas, scale] = [part("result"), still.width / photo.canvas.width];
     fill(canvas, still, Infinity);
-    if (drawn) paste(canvas, photo.crop(rules.WIDE).map((v) => v * scale), drawn.picture);
+    if (drawn) paste(canvas, photo.crop(rules.WIDE).map((v, i) => (i < 3 ? v * scale : v)), drawn.picture);
     label(canvas);
-    say("motion-note", lost >= LOST ? GONE : drawn?.limited ? TURNED : "");
+    say("motion-note", !drawn?.limited ? "" : lost ? GONE : TURNED);
     canvas.dataset.frames = Number(canvas.dataset.frames ?? 0) + Boolean(drawn);
   }
   let drawing = Promise.resolve();
@@ -103,13 +102,14 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
   async function tick(now) {
     awaitFrame(); // at once, so that a frame which comes during the work is not missed
     if (busy) return;
-    if (visible && !video.paused && video.videoWidth) {
+    if ((visible || recording) && !video.paused && video.videoWidth) {
       rate = 1 / (0.9 / rate + 0.1 * Math.min((now - then) / 1000, 0.5));
       grab();
       if (follow) {
         const next = follow(driver.canvas);
-        if (next.box.some((v, i) => Math.abs(v - driver.face[i]) > 0.01)) driver.place(next.box);
+        if (next.cut || next.box.some((v, i) => Math.abs(v - driver.face[i]) > 0.01)) driver.place(next.box);
         lost = next.lost;
+        if (next.cut || (!lost && warp.outshines(driver.canvas, driver.crop()))) takeReference();
       } else if (!driver.face && ++waited % SEARCH_EVERY === 0) findDriver(false);
       busy = true;
       await redraw();
@@ -126,6 +126,30 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     else video.pause();
     controls.play.textContent = video.paused ? "Play" : "Pause";
   }
+
+  // A file is recorded once through, and the camera until the visitor stops it.
+  async function saveVideo() {
+    if (!video.srcObject) {
+      video.pause();
+      video.currentTime = 0;
+      await new Promise((resolve) => (video.onseeked = resolve));
+      grab();
+    }
+    recording = record(part("result"), video);
+    [video.loop, controls.save.textContent] = [false, "Stop and save"];
+    say("save-note", video.srcObject ? "Recording…" : "Recording, until the driver ends…");
+    await redraw(); // its first frame
+    play(true);
+    const file = await recording.file;
+    [recording, video.loop, controls.save.textContent] = [undefined, true, "Save as a video"];
+    play(!video.paused);
+    if (file.size) save(file, file.name);
+    say("save-note", file.size ? `Saved as ${file.name}.` : "The recording stopped before its first frame.");
+  }
+  const cannotSave = (error) => say("save-note", `The video could not be recorded: ${error.message}`);
+  controls.save.onclick = () => (recording ? recording.stop() : saveVideo().catch(cannotSave));
+  // Nothing is drawn once the driver pauses, ends or is replaced, or while the tab is hidden.
+  video.onpause = video.onemptied = document.onvisibilitychange = () => recording?.stop();
 
   // A handler whose failure is told in a note. The form is busy until the latest one has ended.
   let latest;
@@ -145,7 +169,9 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
     picker.onchange = noting(`${role}-note`, async () => {
       const [file] = picker.files;
       picker.value = ""; // so that the same file can be chosen again
-      if (file) await open(file);
+      if (!file) return;
+      say(`${role}-note`, `Opening ${file.name}…`);
+      await open(file);
     });
   }
   controls["photo-sample"].onclick = noting("photo-note", () => openPhoto(files["photograph.png"]));
@@ -160,7 +186,7 @@ export async function start({ portrait: { graph, shapes, rules } }, files) {
   controls.reference.onclick = takeReference;
   controls.play.onclick = () => play(video.paused);
   controls.sound.onchange = () => (video.muted = !controls.sound.checked);
-  video.addEventListener("ended", () => say("driver-note", "The camera has stopped."));
+  video.addEventListener("ended", () => video.srcObject && say("driver-note", "The camera has stopped."));
   video.addEventListener("error", () => say("driver-note", "The rest of this video cannot be read."));
 
   await openPhoto(files["photograph.png"]);

@@ -1,5 +1,5 @@
 // The square around a face: drawn over its picture, and moved with a tap or with three sliders.
-import { showValues } from "../sliders.js";
+import { showValues } from "../controls.js";
 import { holds } from "./cascade.js";
 
 export class Square {
@@ -21,7 +21,7 @@ export class Square {
       const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(inverse);
       if (x < 0 || y < 0 || x > this.canvas.width || y > this.canvas.height) return;
       const other = this.faces.find((face) => holds(face, [x, y]) && !holds(face, this.shown));
-      this.place(other ?? [x, y, this.shown[2]]);
+      this.place(other ?? [x, y, this.shown[2], 0]);
       moved(Boolean(other));
     };
   }
@@ -40,10 +40,11 @@ export class Square {
   // Without a face, a dashed square waits in the middle.
   place(face) {
     this.face = face;
-    this.shown = face ?? [50, 50, 60].map((percent, i) => percent * this.units[i]);
-    const [x, y, side] = this.shown.with(2, this.shown[2] * this.margin);
+    this.shown = face ?? [...[50, 50, 60].map((percent, i) => percent * this.units[i]), 0];
+    const [x, y, side, tilt] = this.shown.with(2, this.shown[2] * this.margin);
     this.overlay.setAttribute("viewBox", `0 0 ${this.canvas.width} ${this.canvas.height}`);
     this.overlay.firstChild.setAttribute("d", `M${x - side / 2} ${y - side / 2}h${side}v${side}h${-side}z`);
+    this.overlay.firstChild.setAttribute("transform", `rotate(${tilt} ${x} ${y})`);
     this.overlay.classList.toggle("unplaced", !face);
     this.sliders.forEach((slider, i) => (slider.value = this.shown[i] / this.units[i]));
     showValues(this.sliders[0].form);
@@ -54,7 +55,7 @@ export class Square {
     this.place((this.faces = faces)[0]);
     if (faces.length === 1) return "";
     if (faces.length === 0) {
-      return `No face was found in ${name}. It must be upright and face the camera. If there is one, tap it and set the square’s size.`;
+      return `No face was found in ${name}. It must face the camera, and be tilted by less than 45°. If there is one, tap it and set the square’s size.`;
     }
     const [across, down] = this.sliders.map((slider) => Math.round(slider.value));
     return `There are ${faces.length} faces in ${name}. The square is on the largest, ${across}% from the left and ${down}% from the top. Tap another to take that one.`;

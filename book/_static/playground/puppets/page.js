@@ -1,5 +1,5 @@
 // The puppets' controls. The form in book/playground.md holds all of the state.
-import { showValues } from "../sliders.js";
+import { animate, save, showValues } from "../controls.js";
 import { FPS, draw } from "./draw.js";
 import { decode, encode, load } from "./models.js";
 import { gif, picture } from "./pictures.js";
@@ -85,18 +85,6 @@ export async function start({ models: titles, puppets }, files) {
   }
   await refresh();
 
-  let timer;
-  function play(on) {
-    clearInterval(timer);
-    timer = on && setInterval(advance, 1000 / FPS);
-    controls.play.textContent = on ? "Pause" : "Play";
-  }
-  function advance() {
-    controls.frame.value = (controls.frame.valueAsNumber + 1) % (Number(controls.frame.max) + 1);
-    paint();
-  }
-  controls.play.onclick = () => play(!timer);
-  controls.frame.onfocus = controls.frame.onpointerdown = () => play(false); // a touch gives no focus
   form.oninput = ({ target }) =>
     target === controls.frame ? paint() : changed(target.tagName === "SELECT");
   for (const role of Object.keys(FIRST)) {
@@ -111,13 +99,8 @@ export async function start({ models: titles, puppets }, files) {
     for (const slider of form.querySelectorAll("fieldset input")) slider.value = slider.defaultValue;
     changed(false);
   };
-  controls.save.onclick = () => {
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(gif([videos.source, videos.driver, videos.swap]));
-    link.download = "swap.gif";
-    link.click();
-  };
+  controls.save.onclick = () => save(gif([videos.source, videos.driver, videos.swap]), "swap.gif");
 
-  play(!matchMedia("(prefers-reduced-motion)").matches);
+  animate(form, FPS, paint);
   form.ariaBusy = false;
 }

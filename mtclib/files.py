@@ -16,7 +16,11 @@ from typing import Any
 
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+
 KILLS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+_drafts: dict[Path, int] = {}  # each open draft folder, and its process: a fork inherits this
+_drafting = threading.RLock()
 
 
 def located(path: str | Path) -> Path:
@@ -41,29 +45,45 @@ def check_output(out: str | Path, *inputs: object) -> Path:
     return target
 
 
-@contextmanager
-def _draft_folder(parent: Path) -> Iterator[Path]:
-    """A hidden folder that goes at the end, also if a signal ends the process."""
-    folder, owner = parent.absolute() / f".draft-{secrets.token_hex(4)}", os.getpid()
-
-    def remove_and_die(number: int, frame: object) -> None:
-        if os.getpid() == owner:  # a fork inherits this handler
+def _remove_drafts_and_die(number: int, frame: object) -> None:
+    _drafting.acquire()  # for good, so that no thread begins another draft
+    for folder, process in list(_drafts.items()):
+        if process == os.getpid():
             shutil.rmtree(folder, ignore_errors=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-        os._exit(128 + number)  # a container's first process is immune to its own signal
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process is immune to its own signal
 
-    main = threading.current_thread() is threading.main_thread()  # only it may handle signals
+
+@contextmanager
+def leaving_no_drafts() -> Iterator[None]:
+    """Let a signal that would kill the process first remove the drafts of every thread.
+
+    Only the main thread may handle signals, so it wraps this around threads that write.
+    """
+    main = threading.current_thread() is threading.main_thread()
     fatal = [number for number in KILLS if main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, _remove_drafts_and_die)
     try:
-        for number in fatal:
-            signal.signal(number, remove_and_die)
-        folder.mkdir(parents=True)
-        yield folder
+        yield
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
         for number in fatal:
             signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    folder = parent.absolute() / f".draft-{secrets.token_hex(4)}"
+    with leaving_no_drafts():
+        try:
+            with _drafting:
+                _drafts[folder] = os.getpid()
+                folder.mkdir(parents=True)
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            _drafts.pop(folder, None)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ from mtclib.nn.optimiser import Optimisation, Optimiser, schedule
 from mtclib.runs.devices import join_processes, pick_device
 from mtclib.runs.preflight import with_checked_terms
 from mtclib.runs.request import Request
-from mtclib.runs.session import Session, open_session
+from mtclib.runs.session import Session, brief_interrupt, open_session
 from mtclib.runs.speed import accelerated
 from mtclib.runs.watch import Callback
 from mtclib.runs.windows import Windows
@@ -33,6 +33,7 @@ from mtclib.runs.windows import Windows
 START_BATCH = 256  # windows from which a stage may initialise its weights
 
 
+@brief_interrupt()
 def train(
     model: str | type[Model] | Model,
     data: str | Path | Dataset[Any],

@@ -39,9 +39,9 @@ def test_the_training_bar_is_text_and_so_outlives_its_kernel(outputs):
     assert re.search(r"100%\|.*\| 4/4 .*loss", outputs[0][-1].text)
 
 
-def test_an_interrupt_saves_the_step_and_stops_the_cell(outputs):
+def test_an_interrupt_stops_the_cell_with_one_line(outputs):
     *before, error = outputs[1]
-    assert error.ename == "KeyboardInterrupt"
+    assert (error.ename, error.traceback) == ("KeyboardInterrupt", ["Interrupted."])
     assert "Saved at step 3. The same command resumes." in before[-1].text.splitlines()
 
 

@@ -13,7 +13,7 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-from mtclib.files import atomic
+from mtclib.files import atomic, leaving_no_drafts
 from mtclib.text import bar, few_warnings
 from mtclib.video.decode import frame_rate
 from mtclib.video.read import stream_video
@@ -156,7 +156,7 @@ class Decoded:
             return None
 
         threads = max(torch.get_num_threads(), 2)
-        with few_warnings(3), ThreadPoolExecutor(threads) as pool:
+        with few_warnings(3), leaving_no_drafts(), ThreadPoolExecutor(threads) as pool:
             results = bar(pool.map(failure, files), "Decoding", total=len(files))
             try:
                 return {file: error for file, error in zip(files, results, strict=True) if error}

@@ -144,6 +144,16 @@ def on_google_drive(folder: Path) -> bool:
 
 
 @contextmanager
+def brief_interrupt() -> Iterator[None]:
+    """Have a notebook show one line for an interrupt, in place of its traceback."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["_render_traceback_"] = lambda: ["Interrupted."]  # IPython's hook
+        raise
+
+
+@contextmanager
 def deferred_signals() -> Iterator[list[int]]:
     """Collect signals to stop in a list, and deliver the first on leaving.
 

@@ -83,22 +83,28 @@ def test_an_output_lands_where_its_path_points_and_makes_no_other_folder(inputs)
     assert Path("new/c.mp4").is_file() and not Path("nodir").exists()
 
 
-ENDLESS = """
-import time, numpy as np, mtclib
-
-def frames():
-    while True:
-        yield np.zeros((8, 8, 3), np.uint8)
-        time.sleep(0.01)
-
-mtclib.write_video("out/a.mp4", frames())
-"""
+KILLED = {
+    "a video": """
+        def frames():
+            while True:
+                yield np.zeros((8, 8, 3), np.uint8)
+                time.sleep(0.01)
+        mtclib.write_video("out/a.mp4", frames())
+    """,
+    "the cache, by threads": """
+        import mtclib.video.read
+        mtclib.video.read.decode = lambda *_: time.sleep(100)
+        mtclib.dataset("videos").check()
+    """,
+}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
-def test_sigterm_leaves_no_draft(tmp_path):
-    environment = {"PYTHONPATH": str(Path(mtclib.__file__).parents[1])}
-    command = [sys.executable, "-c", ENDLESS]
+@pytest.mark.parametrize("writing", KILLED)
+def test_sigterm_leaves_no_draft(tmp_path, videos, writing):
+    program = "if True:\n        import time, numpy as np, mtclib" + KILLED[writing]
+    environment = {"PYTHONPATH": str(Path(mtclib.__file__).parents[1]), "MTCLIB_CACHE": "cache"}
+    command = [sys.executable, "-c", program]
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment) as process:
         while process.poll() is None and not any(tmp_path.rglob(".draft-*")):
             time.sleep(0.05)

@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import sys
 import warnings
-from pathlib import Path
 
 import av
 import numpy as np
@@ -247,11 +246,3 @@ def test_a_warning_about_every_file_is_shown_thrice_and_counted(videos, monkeypa
     with pytest.warns(UserWarning) as caught:
         dataset(videos).check()
     assert len(caught) == 4 and "5 more warnings" in str(caught[-1].message)
-
-
-def test_the_cache_sweeps_the_draft_of_a_killed_process(videos):
-    source = videos / "0.mp4"
-    finished = cache.cached(source, "recipe", Path.touch)
-    finished.unlink()
-    (finished.parent / ".draft-0badf00d").mkdir()
-    assert [cache.cached(source, "recipe", Path.touch)] == list(finished.parent.iterdir())

@@ -42,7 +42,7 @@ _PUBLISHED_MTCVAE = {  # the paper's architecture and loss
     "overlap_tail": False,
     "cache_flow": True,
     "warm_up": 0.15,
-    "learning_rate": 5e-3,
+    "learning_rate": 3.5e-3,
 }
 PRESETS["mtcvae"] = {
     "small": {
@@ -60,7 +60,7 @@ PRESETS["mtcvae"] = {
             "steps": 6500,
         },
         "puppets": {"beta_motion": 100.0, "flow_jitter": 0.0, "maps": 16},
-        "expressions": _PUBLISHED_MTCVAE | {"content_size": 28, "motion_size": 10, "steps": 9000},
+        "expressions": _PUBLISHED_MTCVAE | {"content_size": 28, "motion_size": 14, "steps": 9000},
         "sprites": _COSTUMES | {"chunk": 4, "learning_rate": 5e-3},
         "lpc": _COSTUMES,
         **dict.fromkeys(("dsprites", "moving-mnist", "s-dsprites", "c-dsprites"), _OBJECTS),
@@ -188,6 +188,8 @@ _ONE_OBJECT = {"networks": "glimpse", "batch": 4, "content_size": 8, "motion_siz
 _ONE_OBJECT |= {"beta_content": 0.25, "beta_motion": 0.5}
 _SEQUENTIAL_DATA: dict[str, dict[str, Any]] = {
     "puppets": {"beta_motion": 60.0},
+    # The decoder "paint" takes all shapes from the motion, so a face would leak into it.
+    "expressions": {"networks": "compact", "beta_content": 0.5, "beta_motion": 4.0},
     "lpc": _FACING,
     "sprites": _FACING | {"motion_size": 4, "beta_content": 20.0, "beta_motion": 8.0},
     **dict.fromkeys(("s-dsprites", "c-dsprites"), _ONE_OBJECT),
@@ -248,6 +250,7 @@ PRESETS["tcvae"] = {
         | {"chunk": 3, "window": 16, "beta": 10.0, "kl_weight": 2.0, "narrow": 6.0}
         | {"content_share": 0.1, "batch": 32, "steps": 4300},
         "puppets": {"window": 40, "content_share": 0.5},
+        "expressions": {"networks": "compact", "kl_weight": 0.2},
         **{data: {"kl_weight": 0.8} for data in ("sprites", "lpc")},
         **{data: {"kl_weight": 0.4} for data in ("dsprites", "moving-mnist")},
         **{f"{k}-dsprites": {"networks": "glimpse", "kl_weight": 0.4} for k in "sc"},

@@ -52,7 +52,7 @@ def _tensors(d: Canvas, x: float, shapes: list[tuple[int, ...]], colour: str) ->
 )
 def five_layers(d: Canvas) -> None:
     hidden = [(8, 32), (16, 16), (32, 8), (64, 4)]  # channels and side
-    shapes = [(3, 5, 64, 64), *((2 * n, 5, side, side) for n, side in hidden), (38, 1, 1, 1)]
+    shapes = [(3, 5, 64, 64), *((2 * n, 5, side, side) for n, side in hidden), (42, 1, 1, 1)]
     decoder = _tensors(d, 366, shapes, GREY)
     d.text(366, 14, "decoder")
     d.note(366, 34, "a chunk's logits")
@@ -60,7 +60,7 @@ def five_layers(d: Canvas) -> None:
         d.arrow(given, output)
     encoders = [
         (74, "content", "a chunk", "$z$", CONTENT, 3, 5, 28),
-        (220, "motion", "its optical flow", "$w$", MOTION, 2, 4, 10),
+        (220, "motion", "its optical flow", "$w$", MOTION, 2, 4, 14),
     ]
     for x, half, given, symbol, colour, channels, frames, units in encoders:
         d.text(x, 14, f"{half} encoder", colour)

@@ -102,10 +102,6 @@ FILMED = {
 # Short runs that differ from "short-seed0" in one thing.
 SHORT = {
     "short-seed0": _short(),
-    # A motion code serves c frames, so its β keeps step with c: 100 at the preset's c = 5.
-    **{f"chunk{c}": _short(chunk=c, beta_motion=20.0 * c) for c in (1, 3)},
-    # And it is used O times, so likewise with O: 100 at the preset's O = 2.
-    "order1": _short(order=1, blind_weight=0.0, beta_motion=50.0),
     "one-action": _one_action(_short()),
     "one-beta": _short(beta_motion=None),
     "sprites-short": _short("sprites"),
@@ -141,7 +137,7 @@ _ARMS = {
     "own": {"shuffle": False, "own_codes": True},
 }
 SHUFFLES = {
-    f"flow-faces-{arm}-seed{seed}": replace(_flow("expressions", seed, **own), pairs=500)
+    f"flow-faces-{arm}-seed{seed}": replace(_flow("expressions", seed, **own), steps=1500)
     for arm, own in _ARMS.items()
     for seed in range(3)
 }
@@ -213,7 +209,6 @@ PATH = {
 # without it for at least as much time.
 BLIND_CASES = {
     "mnist": _at_32("moving-mnist", 1500),
-    "few": _at_32("puppets", 1500, "small", **{"data.clips": 50}),
     "habits": _at_32("puppets", 1500, "small", **{"data.scenario": "habits", "data.actions": 2}),
     "published": _at_32("puppets", 1500, "paper", **_MUON),
 }
@@ -225,6 +220,7 @@ BLIND = {
         ("off", {"blind_weight": 0.0}, 1500),
         ("longer", {"blind_weight": 0.0}, 2000),
     )
+    if (case, arm) != ("mnist", "longer")  # its digits are barely learned either way
     for seed in range(3)
 }
 

@@ -41,8 +41,7 @@ from mtclib.video.sheets import grid
 from mtclib.video.write import write_video
 
 # The runs whose `shown_swaps` a chapter plays.
-ANIMATED = {"short-seed0", "chunk1", "order1", "mtcvae-published-dsprites"}
-ANIMATED |= {"flow-seed0", "unshuffled-seed0"}
+ANIMATED = {"mtcvae-published-dsprites", "flow-seed0", "unshuffled-seed0"}
 
 
 def _holds(folder: Path, e: Experiment) -> bool:
@@ -118,9 +117,9 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
 
 def _picture(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | None:
     """Outputs only: filmed faces and the Sprites art are not ours to ship."""
-    if isinstance(clips, Expressions) and clips.people == "blends" and e.seed == 0:
-        faces = shown_faces(clips)
-        return grid([[model.reenact(s.video, d.video)[[apex]] for (s, d, _), apex in faces]])
+    blends = isinstance(clips, Expressions) and clips.people == "blends"
+    if blends and e.seed == 0 and name not in SHIPPED:
+        return grid([[model.reenact(s, d)[[apex]] for s, d, _, apex in shown_faces(clips)]])
     if name in ("mtcvae-grid", "shuffleflow-grid"):
         known = dataset(BuiltIn("grid"), "train")
         sources = [known[0], known[1], known[2], known[3], clips[1]]

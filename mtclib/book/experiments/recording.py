@@ -1,6 +1,7 @@
 """A run's record: a JSON file, and often a small animation. It is stale once its recipe changes."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from mtclib.book.experiments.catalogue import EXPERIMENTS, RECORDS, Experiment, model_class
 from mtclib.book.experiments.plan import every_run
-from mtclib.book.scores.sources import apex_frame
+from mtclib.book.scores.sources import apex, apex_frame
 from mtclib.checks import BuiltIn, check_choice
 from mtclib.data import DATASETS, dataset
 from mtclib.data.clips import Clips, Swap
@@ -134,19 +135,22 @@ def recorded_cells(name: str) -> Tensor:
     return recorded_animation(name).unfold(2, 64, 66).unfold(3, 64, 66).permute(2, 3, 0, 1, 4, 5)
 
 
-def shown_faces(clips: Clips) -> list[tuple[Swap, int]]:
-    """The first six swaps that seed 0 draws, each with the frame of its driver's apex."""
-    return [(swap, apex_frame(swap.driver.video)) for swap in clips.swaps(6, seed=0)]
+def shown_faces(clips: Clips) -> Iterator[tuple[Tensor, Tensor, Tensor, int]]:
+    """Seed 0's first six swaps: the source's ``apex``, driver, truth, and the driver's apex."""
+    for source, driver, truth in clips.swaps(6, seed=0):
+        assert truth is not None
+        yield apex(source.video), driver.video, truth, apex_frame(driver.video)
 
 
 def recorded_faces(name: str, records: Path = RECORDS) -> dict[str, list[Tensor]]:
     """The ``source``, ``driver``, ``truth`` and ``output`` of six swaps, as videos of one frame.
 
-    Each run on ``expressions`` with seed 0 keeps these outputs, unless it is on the photographs.
+    The sources are caught at their apex. Each run on ``expressions`` with seed 0 keeps these
+    outputs, unless it is on the photographs, or its weights ship.
     """
     request = read_record(records / f"{name}.json")["request"]
     clips = scored_clips(Experiment("expressions", request))
-    frames = [(s.video[:1], d.video[[t]], truth[[t]]) for (s, d, truth), t in shown_faces(clips)]  # type: ignore[index]
+    frames = [(s[2:3], d[[t]], truth[[t]]) for s, d, truth, t in shown_faces(clips)]
     sources, drivers, truths = map(list, zip(*frames, strict=True))
     outputs = to_floats(read_video(records / f"{name}.webp")).unfold(3, clips.size, clips.size + 2)
     return {

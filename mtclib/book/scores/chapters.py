@@ -24,7 +24,7 @@ from mtclib.portrait.warp import Warp
 def drift(model: Model, clips: Clips, pairs: int = 60, seed: int = 0) -> float:
     """How much a swap changes when the content is read from the source's last chunk, not its first.
 
-    It is a root mean square, in grey levels from 0 to 255. Chapters 4 and 12.
+    It is a root mean square, in grey levels from 0 to 255. Chapter 4.
     """
     squares = []
     for source, driver, _ in clips.swaps(pairs, seed):

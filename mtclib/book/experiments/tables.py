@@ -198,6 +198,7 @@ TABLES = {
         "Both papers' models on faces, each with one change",
         {
             "MTC-VAE, c = 1": _variant("MTC-VAE", "c1", {"chunk": 1}),
+            "MTC-VAE, c = 1, β = 0.2": _variant("MTC-VAE", "c1-beta", {"chunk": 1, "beta": 0.2}),
             "MTC-VAE, O = 1": _variant("MTC-VAE", "o1", {"order": 1}),
             **{
                 f"{title}, {label}": _variant(title, label.split()[-1], settings)

@@ -102,6 +102,8 @@ FILMED = {
 # Short runs that differ from "short-seed0" in one thing.
 SHORT = {
     "short-seed0": _short(),
+    # A motion code serves c frames, so its β keeps step with c: 100 at the preset's c = 5.
+    "chunk3": _short(chunk=3, beta_motion=60.0),
     "one-action": _one_action(_short()),
     "one-beta": _short(beta_motion=None),
     "sprites-short": _short("sprites"),

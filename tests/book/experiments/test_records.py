@@ -92,10 +92,10 @@ def test_a_record_of_another_version_is_flagged_and_left_out(tmp_path, key):
 
 
 def test_changed_settings_make_a_record_stale():
-    e, content = EXPERIMENTS["one-beta"], record("one-beta")
-    assert staleness(replace(e, settings={"chunk": 3}), content) == [
-        "chunk was 5, now 3",
-        "beta_motion was None, now 100.0",
+    e, content = EXPERIMENTS["chunk3"], record("chunk3")
+    assert staleness(replace(e, settings={}), content) == [
+        "chunk was 3, now 5",
+        "beta_motion was 60.0, now 100.0",
     ]
     assert staleness(replace(e, settings=e.settings | {"data.actions": 1}), content)
     without = replace(EXPERIMENTS["one-action"], settings={})

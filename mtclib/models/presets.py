@@ -43,6 +43,7 @@ _PUBLISHED_MTCVAE = {  # the paper's architecture and loss
     "cache_flow": True,
     "warm_up": 0.15,
     "learning_rate": 3.5e-3,
+    "mixed_precision": True,
 }
 PRESETS["mtcvae"] = {
     "small": {
@@ -60,7 +61,7 @@ PRESETS["mtcvae"] = {
             "steps": 6500,
         },
         "puppets": {"beta_motion": 100.0, "flow_jitter": 0.0, "maps": 16},
-        "expressions": _PUBLISHED_MTCVAE | {"content_size": 28, "motion_size": 14, "steps": 9000},
+        "expressions": _PUBLISHED_MTCVAE | {"content_size": 28, "motion_size": 14, "steps": 12_000},
         "sprites": _COSTUMES | {"chunk": 4, "learning_rate": 5e-3},
         "lpc": _COSTUMES,
         **dict.fromkeys(("dsprites", "moving-mnist", "s-dsprites", "c-dsprites"), _OBJECTS),
@@ -142,6 +143,7 @@ PRESETS["shuffleflow"] = {
 PRESETS["marionette"] = {
     "small": {
         "default": {"optimiser": "muon", "learning_rate": 5e-3, "batch": 8, "steps": 9400},
+        "expressions": {"content_price": 1e-4, "motion_price": 0.15},
         "sprites": {
             "window": 8,
             "targets": 2,
@@ -189,7 +191,7 @@ _ONE_OBJECT |= {"beta_content": 0.25, "beta_motion": 0.5}
 _SEQUENTIAL_DATA: dict[str, dict[str, Any]] = {
     "puppets": {"beta_motion": 60.0},
     # The decoder "paint" takes all shapes from the motion, so a face would leak into it.
-    "expressions": {"networks": "compact", "beta_content": 0.5, "beta_motion": 4.0},
+    "expressions": {"networks": "compact", "beta_content": 1.0, "beta_motion": 1.0},
     "lpc": _FACING,
     "sprites": _FACING | {"motion_size": 4, "beta_content": 20.0, "beta_motion": 8.0},
     **dict.fromkeys(("s-dsprites", "c-dsprites"), _ONE_OBJECT),
@@ -235,7 +237,10 @@ PRESETS["svglp"] = {
         "default": _FRAMEWISE
         | {"networks": "compact", "motion_from": "posterior", "feedback": False}
         | {"window": 8, "steps": 8600},
-        "moving-mnist": {"window": 16, "batch": 2, "beta": 1e-5},
+        **{
+            data: {"window": 16, "batch": 2, "beta": 1e-5}
+            for data in ("moving-mnist", "expressions")
+        },
     },
     "paper": {
         "default": ON_A_GPU | {"learning_rate": 2e-3, "batch": 100, "steps": 180_000},
@@ -250,7 +255,7 @@ PRESETS["tcvae"] = {
         | {"chunk": 3, "window": 16, "beta": 10.0, "kl_weight": 2.0, "narrow": 6.0}
         | {"content_share": 0.1, "batch": 32, "steps": 4300},
         "puppets": {"window": 40, "content_share": 0.5},
-        "expressions": {"networks": "compact", "kl_weight": 0.2},
+        "expressions": {"networks": "compact", "kl_weight": 0.05},
         **{data: {"kl_weight": 0.8} for data in ("sprites", "lpc")},
         **{data: {"kl_weight": 0.4} for data in ("dsprites", "moving-mnist")},
         **{f"{k}-dsprites": {"networks": "glimpse", "kl_weight": 0.4} for k in "sc"},

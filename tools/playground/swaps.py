@@ -6,6 +6,7 @@ There are few enough choices to run the models here. The page is then spared 12 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -15,7 +16,7 @@ from mtclib.data.expressions import NAMES
 from mtclib.video.write import to_pixels
 
 MODELS = ("mtcvae-expressions", "shuffleflow-expressions")
-PEOPLE = (3, 16, 35, 48, 50, 9, 42, 20, 28, 27)
+PEOPLE = np.random.RandomState(0).permutation(52)[:10].tolist()  # drawn, and not picked
 SHIFT = 2  # a source is its person's true swap for the expression so many places further on
 
 

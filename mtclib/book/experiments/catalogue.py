@@ -188,10 +188,26 @@ def _published_flow(steps: int, **settings: Any) -> Experiment:
     return Experiment("c-dsprites", settings, steps, 0, 200, "shuffleflow", preset="paper")
 
 
-PUBLISHED = {
-    "mtcvae-published": _at_32("puppets", 6000, "paper", **_MUON, validate_every=400),
-    "mtcvae-published-dsprites": _at_32("dsprites", 18_000, "paper", **_MUON, validate_every=1000),
-    "flow-published": _published_flow(14_000, validate_every=1000),
+# The papers' other data at 64 pixels, with their architectures, and the recipes that work on faces.
+_MTCVAE_64 = _MTCVAE | _MUON | {"size": 64, "warm_up": 0.15, "data.clips": 2000}
+_FLOW_64 = _FLOW | _MUON | {"size": 64, "width": 128, "feature_noise": 1.0, "pretraining": 0.7}
+PAPERS_DATA = {
+    **{
+        f"mtcvae-published-{data}": Experiment(data, _MTCVAE_64, steps, 0, 200, preset="paper")
+        for data, steps in (("lpc", 5000), ("moving-mnist", 10_000), ("dsprites", 5000))
+    },
+    **{
+        f"flow-published-{data}": Experiment(
+            data, _FLOW_64 | own, 10_000, 0, 200, "shuffleflow", preset="paper"
+        )
+        for data, own in (
+            ("c-dsprites", {"data.clips": 2000}),
+            ("sprites", {"data.labelling": "flow"}),
+        )
+    },
+}
+PUBLISHED = PAPERS_DATA | {
+    "mtcvae-published": _at_32("puppets", 6000, "paper", **_MUON, validate_every=400)
 }
 
 _FLOW_MUON = {"optimiser": "muon", "learning_rate": 3e-3}

@@ -8,10 +8,16 @@ from pathlib import Path
 from statistics import fmean
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.book.experiments.catalogue import EXPERIMENTS, SHIPPED, ZOO, Experiment, model_class
+from mtclib.book.experiments.catalogue import (
+    EXPERIMENTS,
+    PAPERS_DATA,
+    SHIPPED,
+    ZOO,
+    Experiment,
+    model_class,
+)
 from mtclib.book.experiments.recording import (
     recipe,
     scored_clips,
@@ -20,7 +26,13 @@ from mtclib.book.experiments.recording import (
     versions,
 )
 from mtclib.book.scores import papers
-from mtclib.book.scores.chapters import drift, hinted_scores, lip_timing, overlapped_skill
+from mtclib.book.scores.chapters import (
+    drift,
+    hinted_scores,
+    lip_timing,
+    lost_factors,
+    overlapped_skill,
+)
 from mtclib.book.scores.sources import source_scores
 from mtclib.checks import BuiltIn
 from mtclib.data import dataset
@@ -41,7 +53,7 @@ from mtclib.video.sheets import grid
 from mtclib.video.write import write_video
 
 # The runs whose `shown_swaps` a chapter plays.
-ANIMATED = {"mtcvae-published-dsprites", "flow-seed0", "unshuffled-seed0"}
+ANIMATED = {*PAPERS_DATA, "flow-seed0", "unshuffled-seed0"}
 
 
 def _holds(folder: Path, e: Experiment) -> bool:
@@ -102,6 +114,8 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
             scores |= overlapped_skill(model, clips, e.pairs)
         longer = dataset(BuiltIn("puppets"), "test", size=model.settings.size, frames=45)
         scores["drift"] = drift(model, longer, pairs=40)
+    if name in PAPERS_DATA:
+        scores |= lost_factors(model, clips, e.pairs)
     if name in ZOO:
         scores |= unlabelled_scores(model, clips, pairs=100, seed=0)
     if isinstance(model, ShuffleFlow) and e.data == "c-dsprites":
@@ -127,10 +141,11 @@ def _picture(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | N
     if name in ("mtcvae-sprites", "shuffleflow-sprites"):
         chosen = [clips[i * (len(clips) // 6 + 2) % len(clips)].video for i in range(6)]
         return grid([[model.reenact(source, driver) for driver in chosen] for source in chosen])
-    if name in ANIMATED:  # at 64 pixels, or the file's coarse colours would blur a smaller frame
-        swaps = shown_swaps(e.data, model.settings.size)
-        row = (model.reenact(source.video, driver.video) for source, driver, _ in swaps)
-        return grid([[F.interpolate(video, 64) for video in row]])
+    if name in ANIMATED:  # rows: the swaps, and the reconstructions of their sources and drivers
+        swaps = shown_swaps(e.data, any_causes=name in PAPERS_DATA)
+        pairs = [(source.video, driver.video) for source, driver, _ in swaps]
+        rows = [(0, 1), (0, 0), (1, 1)] if name in PAPERS_DATA else [(0, 1)]
+        return grid([[model.reenact(pair[i], pair[j]) for pair in pairs] for i, j in rows])
     return None
 
 

@@ -119,10 +119,9 @@ def lips() -> dict[str, Any]:
     return dict(json.loads((RECORDS / "lips.json").read_text("utf-8")))
 
 
-def shown_swaps(data: str = "puppets", size: int = 64) -> list[Swap]:
+def shown_swaps(data: str, any_causes: bool = False) -> list[Swap]:
     """The swaps in every recorded animation: the first four that seed 0 draws."""
-    frames = 30 if data == "puppets" else 16
-    return list(dataset(BuiltIn(data), "test", size=size, frames=frames).swaps(4, seed=0))
+    return list(dataset(BuiltIn(data), "test").swaps(4, 0, any_causes))
 
 
 def recorded_animation(name: str) -> Tensor:

@@ -42,6 +42,25 @@ def overlapped_skill(model: MTCVAE, clips: Clips, pairs: int) -> dict[str, float
     return {"overlapped/swap_skill": evaluate(other, clips, pairs=pairs)["swap_skill"]}
 
 
+def lost_factors(model: Model, clips: Clips, pairs: int) -> dict[str, float]:
+    """Why a swap gets a factor wrong: it is in neither code, or in the wrong one. Chapter 12.
+
+    ``rebuilt/FACTOR`` is its accuracy in a clip's own reconstruction. ``leaked/FACTOR`` is the
+    share of swaps that take it from the wrong clip, among the pairs that differ in it.
+    """
+    classifier, found = load_classifier(clips, model.device), defaultdict[str, list[bool]](list)
+    assert classifier is not None
+    for source, driver, _ in clips.swaps(pairs, 0, any_causes=True):
+        videos = [model.reenact(source.video, clip.video) for clip in (source, driver)]
+        own, swap = map(clips.relabel, classifier.read_batch(torch.stack(videos)))
+        for names, wrong in ((clips.content_factors, driver), (clips.motion_factors, source)):
+            for name in names:
+                found[f"rebuilt/{name}"].append(own[name] == source.factors[name])
+                if source.factors[name] != driver.factors[name]:
+                    found[f"leaked/{name}"].append(swap[name] == wrong.factors[name])
+    return {name: fmean(values) for name, values in found.items()}
+
+
 def mouth(video: Tensor) -> Tensor:
     """The brightness of the mouth in each frame of a 64-pixel face crop. It falls as lips part."""
     return video[..., 43:53, 26:38].mean((1, 2, 3))

@@ -43,7 +43,7 @@ def test_a_record_is_found_by_name_whichever_table_has_it():
 def test_a_run_of_the_published_networks_keeps_its_swaps():
     name = "mtcvae-published-dsprites"
     cells, whole = recording.recorded_cells(name), recording.recorded_animation(name)
-    assert cells.shape[:2] == (1, 4) and cells[0, 3].equal(whole[..., -64:])
+    assert cells.shape[:2] == (3, 4) and cells[2, 3].equal(whole[..., -64:, -64:])
 
 
 @pytest.mark.parametrize("name", SHIPPED)

@@ -81,6 +81,8 @@ def rows():
         for factor in ("shape", "size"):
             yield lead("flow-2", "c-dsprites", f"accuracy/{factor}", "flow", our_table=table)
     yield from (lead("flow-2", "sprites", f"accuracy/{k}", "flow") for k in ("body", "direction"))
+    paper, (_, rival) = lead("flow-2", "sprites", "accuracy/direction", "flow")
+    yield paper, (record("flow-published-sprites")["scores"]["accuracy/direction"], rival)
     yield inception_score()
 
     yield ablated("r2/rotation", "r2/rotation", "no shuffle")

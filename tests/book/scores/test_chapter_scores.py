@@ -7,7 +7,13 @@ import torch
 
 import mtclib
 from mtclib import Warp, dataset
-from mtclib.book.scores.chapters import answered, hinted_scores, lip_timing, overlapped_skill
+from mtclib.book.scores.chapters import (
+    answered,
+    hinted_scores,
+    lip_timing,
+    lost_factors,
+    overlapped_skill,
+)
 
 
 def test_overlapping_gives_back_the_skill_that_padding_loses():
@@ -17,6 +23,19 @@ def test_overlapping_gives_back_the_skill_that_padding_loses():
     good, bad = (mtclib.evaluate(m, clips, pairs=2)["swap_skill"] for m in (shipped, padded))
     assert overlapped_skill(padded, clips, 2)["overlapped/swap_skill"] == pytest.approx(good)
     assert bad < good
+
+
+@pytest.mark.parametrize(("copied", "leaking"), [(0, "expression"), (1, "person")])
+def test_a_copy_of_one_input_rebuilds_every_factor_and_leaks_the_others(copied, leaking):
+    model = SimpleNamespace(reenact=lambda *pair: pair[copied], device=torch.device("cpu"))
+    scores = lost_factors(model, dataset("expressions", "val"), 3)
+    clean = {
+        "rebuilt/person": 1,
+        "rebuilt/expression": 1,
+        "leaked/person": 0,
+        "leaked/expression": 0,
+    }
+    assert scores == clean | {f"leaked/{leaking}": 1}
 
 
 @pytest.mark.parametrize("gain", [0.5, -1])

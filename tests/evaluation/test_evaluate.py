@@ -108,7 +108,7 @@ def test_copying_an_input_is_caught(puppets):
     )
 
 
-@pytest.mark.parametrize(("name", "skill"), [("mtcvae", 0.65), ("shuffleflow", 0.85)])
+@pytest.mark.parametrize(("name", "skill"), [("mtcvae", 0.7), ("shuffleflow", 0.85)])
 def test_the_papers_own_models_swap_faces_as_their_records_say(name, skill):
     model, clips = mtclib.load(f"{name}-expressions", "auto"), mtclib.dataset("expressions", "test")
     recorded = record(f"{name}-expressions")["scores"]

@@ -114,7 +114,7 @@ def test_a_chosen_person_and_expression_are_swapped_as_in_pytorch(live):
     for words in ("animated photographs, not film", "(DeBruine and Jones, CC BY 4.0)"):
         expect(page.get_by_text(words)).to_be_visible()
     person, wanted, _ = next(row for row in data.rows if row[0] == swaps.PEOPLE[4])
-    page.get_by_role("radio", name=f"blend {person}").check()
+    page.get_by_role("radio", name=f"blend {person}", exact=True).check()
     page.get_by_role("radio", name=NAMES[wanted]).check()
     expect(page.locator("#swaps [name=note]")).to_contain_text("Neither model ever saw")
 

@@ -10,6 +10,8 @@ A source is the first frame of a clip, and each clip of another talker drives it
 are those of the MP4 that ``mtclib reenact`` writes. The baseline learns nothing: it pulls the
 source along the driver's optical flow. All are scored in a fixed square around the clip's face.
 
+With ``--smiles`` the sources are real smiles, of London people whom no training has seen.
+
 The mesh has errors of its own. To show their size, each driver is also scored against its mirror
 image, which makes exactly the same four movements.
 """
@@ -29,6 +31,7 @@ Array = NDArray[Any]
 RECORD = Path(__file__).parents[1] / "mtclib/book/experiments/records/lips.json"
 SIZE, METHODS = 256, ("warp", "flow")
 SOURCES = ("s30_bwwy5n", "s33_lbaa7a", "s34_lbwh5n")  # one clip of each unseen talker
+SHUT = 0.02  # lips that are nearer than this share of the eyes' span, or about 2 mm
 HELD_OUT = 3  # talkers of ``grid``
 
 # Points of the face mesh.
@@ -63,12 +66,13 @@ def along_the_flow(source: Array, driver: Array) -> Array:
     return np.stack([cv2.remap(source, where, None, **options) for where in points])
 
 
-def swap(folder: Path, name: str, held_out: bool) -> None:
+def swap(folder: Path, name: str, held_out: bool, smiles: bool) -> None:
     """Write each method's swaps as ``METHOD/SOURCE-DRIVER.npz``, and list them in a manifest."""
     from PIL import Image
 
     import mtclib
     from mtclib.data.download import public_file, public_names
+    from mtclib.data.faces import london_split
     from mtclib.runs.saving import locate, read_model
 
     data, model = "grid" if held_out else "grid-unseen", mtclib.load(name)
@@ -77,13 +81,14 @@ def swap(folder: Path, name: str, held_out: bool) -> None:
     names = public_names(data)[-HELD_OUT:] if held_out else public_names(data)
     files = {Path(file).stem: public_file(data, file) for file in names}
     videos = {clip: mtclib.read_video(file) for clip, file in files.items()}
+    sources, drivers = [*files] if held_out else SOURCES, [*files]
+    if smiles:
+        people = london_split("val" if held_out else "test")
+        sources = [person.replace("_03", "_08") for person in people]
+        for source in sources:
+            videos[source] = mtclib.read_video(public_file("london", f"smiling/{source}.jpg"), 540)
     affines = {clip: framing(video) for clip, video in videos.items()}
-    pairs = [
-        (source, driver)
-        for source in (files if held_out else SOURCES)
-        for driver in files
-        if source.partition("_")[0] != driver.partition("_")[0]
-    ]
+    pairs = [(a, b) for a in sources for b in drivers if a.split("_")[0] != b.split("_")[0]]
     for a, b in pairs:
         with TemporaryDirectory() as work:
             photo, out = Path(work, "photo.png"), Path(work, "out.mp4")
@@ -96,6 +101,7 @@ def swap(folder: Path, name: str, held_out: bool) -> None:
             np.savez(folder / method / f"{a}-{b}", source=source, driver=driver, output=output)
     manifest = {
         "data": data,
+        "record": "lips" + "-smiles" * smiles,
         "model": Path(name).name,
         "checksum": read_model(locate(name))[1]["checksum"],
         "swaps": [f"{a}-{b}" for a, b in pairs],
@@ -149,6 +155,8 @@ def measures(videos: dict[str, Array], meshes: dict[str, Array]) -> dict[str, fl
 
     Timing is the correlation with the driver's signal, and range the ratio of their standard
     deviations. A frame has kept the face if its skull is more like the source's than the driver's.
+    Of the frames in which the driver's lips are shut, ``shut`` is the share in which the output's
+    are too, within twice the margin.
     """
     source, driver, output = (meshes[key] for key in ("source", "driver", "output"))
     found, both = np.isfinite(output).all(1), np.isfinite(output + driver).all(1)
@@ -160,6 +168,8 @@ def measures(videos: dict[str, Array], meshes: dict[str, Array]) -> dict[str, fl
         for name, signal in wanted.items():
             scores[f"{name}/timing"] = np.corrcoef(drawn[name], signal)[0, 1]
             scores[f"{name}/range"] = drawn[name].std() / signal.std()
+        if (shut := wanted["opening"] < SHUT).any():
+            scores["shut"] = (drawn["opening"][shut] < 2 * SHUT).mean()
         own, other = (resemblance(output[both], person[0]) for person in (source, driver))
         scores["kept"] = (own > other).mean()
         sharp = edges(videos["output"], output[found])
@@ -222,11 +232,14 @@ def main() -> None:
     text = f"use the last {HELD_OUT} talkers of grid, to choose settings, in place of grid-unseen"
     first.add_argument("--held-out", action="store_true", help=text)
     second.add_argument("--ship", action="store_true", help="replace the package's record")
+    first.add_argument("--smiles", action="store_true", help="take smiles as the sources")
     args = parser.parse_args()
     if args.step == "swap":
-        return swap(args.folder, args.model, args.held_out)
+        return swap(args.folder, args.model, args.held_out, args.smiles)
     record = score(args.folder)
-    target = RECORD.with_stem("lips-held-out") if record["data"] == "grid" else RECORD
+    if args.ship and record["data"] != "grid-unseen":
+        raise SystemExit("These swaps are for choosing settings, and are not the package's record.")
+    target = RECORD.with_stem(record.pop("record"))
     for path in [args.folder / RECORD.name] + [target] * args.ship:
         path.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
     scores = record["scores"]

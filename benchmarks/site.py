@@ -77,7 +77,7 @@ def offline_browser(*flags: str) -> Iterator[Browser]:
 
 
 def scene(index: int, shape: tuple[int, int], side: int, frames: int = 1) -> np.ndarray:
-    """A drawn face of ``side`` pixels, in the middle of frames of this height and width."""
+    """A blended face of ``side`` pixels, in the middle of frames of this height and width."""
     face = to_pixels(mtclib.dataset("faces", "val", size=side, frames=frames)[index].video)
     pads = [((length - side) // 2,) * 2 for length in shape]
     return np.pad(face, [(0, 0), *pads, (0, 0)], "edge")

@@ -16,7 +16,7 @@ LAYERS = [
     {"trainer"},
     {"evaluation"},
     {"runs"},
-    {"data"},  # the drawn faces move as a warp does
+    {"data"},  # the talking faces move as a warp does
     {"portrait"},
     {"video"},
     {"files", "text"},
@@ -68,8 +68,8 @@ def test_a_part_imports_only_from_lower_layers(part):
 
 @pytest.mark.parametrize("part", ["mtclib.metrics", "mtclib.book.toys"])
 def test_the_mathematics_stands_alone(part):
-    data = ("mtclib.book.toys.discs", "mtclib.book.toys.faces")  # these have no answer
-    own = [name for name in GRAPH if name.startswith(part) and name not in data]
+    data = "mtclib.book.toys.discs"  # these have no answer
+    own = [name for name in GRAPH if name.startswith(part) and name != data]
     used = {other for name in own for other in GRAPH[name]}
     assert {other for other in used if not other.startswith(part)} == set()
 

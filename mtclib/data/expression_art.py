@@ -4,6 +4,7 @@ Landmarks are the 189 of the London set. Positions are ``(x, y)`` in shares of t
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -117,29 +118,39 @@ def fetch(pictures: Tensor, places: Tensor) -> Tensor:
 
 
 def warp(picture: Tensor, fields: Tensor) -> Tensor:
-    """One picture ``(3, S, S)`` under each of the fields ``(T, 2, s, s)``."""
+    """A picture ``(3, S, S)``, or one for each, under the fields ``(T, 2, s, s)``."""
     side = picture.shape[-1]
     offsets = F.interpolate(fields, side, mode="bilinear").permute(0, 2, 3, 1)
     return fetch(picture.expand(len(fields), -1, -1, -1), _places(side) + offsets)
 
 
 def _lips(marks: Points) -> Points:
-    """The inner edges of the upper and the lower lip, as smooth curves: ``(2, 19, 2)``."""
-    return np.array(CubicSpline(range(7), marks[[UPPER, LOWER]], 1, "natural")(np.arange(19) / 3))
+    """The inner edges of the upper and the lower lip, as smooth curves: ``(..., 2, 19, 2)``."""
+    spline = CubicSpline(range(7), marks[..., [UPPER, LOWER], :], -2, "natural")
+    return np.array(spline(np.arange(19) / 3))
+
+
+def anchors(marks: Points) -> Points:
+    """The points that steer a warp: the landmarks that are not ``LOOSE``, and the lips' edges."""
+    held = np.setdiff1d(range(marks.shape[-2]), LOOSE + UPPER + LOWER)
+    return np.concatenate([marks[..., held, :], *np.moveaxis(_lips(marks), -3, 0)], -2)
+
+
+def shifts(marks: Points, moves: dict[str, tuple[float, float]], span: float = SPAN) -> Points:
+    """How far each landmark goes in one of ``MOVES``."""
+    shift = np.zeros_like(marks)
+    for part, move in moves.items():
+        shift[PARTS[part]] = np.multiply(move, span / 100)
+    shift[:, 0] *= np.tanh((marks[:, 0] - marks[96, 0]) / (0.05 * span))  # outwards
+    return shift
 
 
 class Expression:
     """One photograph ``(3, S, S)`` with its landmarks, on the way to one of ``MOVES``."""
 
     def __init__(self, picture: Tensor, marks: Points, name: str) -> None:
-        shift = np.zeros_like(marks)
-        for part, move in MOVES[name].items():
-            shift[PARTS[part]] = np.multiply(move, SPAN / 100)
-        shift[:, 0] *= np.tanh((marks[:, 0] - marks[96, 0]) / (0.05 * SPAN))  # outwards
-        self.picture, self.marks, self.shift = picture, marks, shift
-
-        held = np.setdiff1d(range(len(marks)), LOOSE + UPPER + LOWER)
-        before, after = (np.r_[m[held], *_lips(m)] for m in (marks, marks + shift))
+        self.picture, self.marks, self.shift = picture, marks, shifts(marks, MOVES[name])
+        before, after = anchors(marks), anchors(marks + self.shift)
         strengths = np.linspace(0, 1, KEYS)[1:]
         fields = [warp_field(before, before + s * (after - before)) for s in strengths]
         self.fields = torch.stack([torch.zeros_like(fields[0]), *fields])
@@ -148,45 +159,52 @@ class Expression:
         """A frame for each strength, from 0 for neutral to 1 for the apex: ``(T, 3, S, S)``."""
         nearness = 1 - (torch.tensor(strengths)[:, None] * (KEYS - 1) - torch.arange(KEYS)).abs()
         frames = warp(self.picture, torch.tensordot(nearness.relu().float(), self.fields, 1))
-        self._paint_mouth(frames, strengths)
+        opened = (strengths > 0) & (self.shift[101, 1] - self.shift[96, 1] > 0.01 * SPAN)
+        paint_mouth(frames, self.marks, np.multiply.outer(strengths, self.shift), opened)
         return frames
 
-    def _paint_mouth(self, frames: Tensor, strengths: Points) -> None:
-        """Fill the gap between the lips. The upper teeth stay put, and the rest goes with the jaw.
 
-        Lengths are in the pupils' distance, from where the middles of the shut lips meet.
-        """
-        side, origin = frames.shape[-1], self.marks[[96, 101]].mean(0)
-        shut, moved = (_lips(m - origin) / SPAN for m in (self.marks, self.marks + self.shift))
-        reach = np.r_[shut, moved].reshape(-1, 2) * SPAN + origin
-        (left, top), (right, bottom) = reach.min(0) * side - 1, reach.max(0) * side + 2
-        box = np.s_[int(top) : int(bottom), int(left) : int(right)]
-        x, y = ((_places(side)[box] - torch.tensor(origin).float()) / SPAN).unbind(-1)
+def paint_mouth(
+    frames: Tensor,
+    marks: Points,
+    shift: Points,
+    opened: NDArray[Any],
+    span: float = SPAN,
+    bite: float = 0.06,
+    enamel: Tensor = ENAMEL,
+) -> None:
+    """Fill the gap between the lips, in each frame as far as it is ``opened``, from 0 to 1.
 
-        def step(distance: Tensor, blur: float = 0.0) -> Tensor:
-            return (0.5 + distance / (blur + 1 / (side * SPAN))).clamp(0, 1)
+    The upper teeth stay put and end at ``bite``. The rest goes with the jaw. Lengths are in the
+    pupils' distance, from where the middles of the shut lips meet.
+    """
+    side, origin, lips = frames.shape[-1], marks[[96, 101]].mean(0), _lips(marks + shift)
+    (left, top), (right, bottom) = lips.min((0, 1, 2)) * side - 2, lips.max((0, 1, 2)) * side + 3
+    box = np.s_[int(top) : int(bottom), int(left) : int(right)]
+    x, y = ((_places(side)[box] - torch.tensor(origin).float()) / span).unbind(-1)
 
-        edges = [[np.interp(x[0], *lip.T) for lip in shut + s * (moved - shut)] for s in strengths]
-        upper, lower = torch.tensor(np.array(edges)).float()[:, :, None, None].unbind(1)
-        jaw = torch.tensor(strengths * self.shift[129, 1] / SPAN).float().view(-1, 1, 1, 1)
+    def step(distance: Tensor, blur: float = 0.0) -> Tensor:
+        return (0.5 + distance / (blur + 1 / (side * span))).clamp(0, 1)
 
-        def teeth(outwards: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
-            """A row's colour, and how much of a pixel it covers, at a ``depth`` behind its edge."""
-            between = (-(((outwards[..., None] - TEETH) / 0.014) ** 2)).exp().sum(-1)
-            light = (1 - 0.22 * between) * (1 - 0.8 * (outwards / 0.46) ** 3).clamp(min=0.15)
-            return ENAMEL[:, None, None] * light, step(depth - 0.006 * between, 0.01)
+    edges = [[np.interp(x[0], *lip.T) for lip in both] for both in (lips - origin) / span]
+    upper, lower = torch.tensor(np.array(edges)).float()[:, :, None, None].unbind(1)
+    jaw = torch.tensor(shift[:, 129, 1] / span).float().view(-1, 1, 1, 1)
 
-        tongue = step(y - 0.55 * jaw - 0.05 - 1.2 * x**2, 0.12)
-        inside = THROAT[:, None, None].lerp(TONGUE[:, None, None], tongue)
-        colour, cover = teeth(1.3 * x.abs(), y - 0.95 * jaw - 0.01 + 0.2 * x**2)
-        inside = inside.lerp(0.72 * colour, cover)
-        inside = inside.lerp(*teeth(x.abs(), 0.06 - 0.35 * x**2 - y))
-        inside = inside * (1 - 0.55 * (-(y - upper).relu() / 0.025).exp())  # the lip's shadow
+    def teeth(outwards: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """A row's colour, and how much of a pixel it covers, at a ``depth`` behind its edge."""
+        between = (-(((outwards[..., None] - TEETH) / 0.014) ** 2)).exp().sum(-1)
+        light = (1 - 0.22 * between) * (1 - 0.8 * (outwards / 0.46) ** 3).clamp(min=0.15)
+        return enamel[:, None, None] * light, step(depth - 0.006 * between, 0.01)
 
-        parted = step(lower - upper - 0.03, 0.03) * torch.tensor(strengths > 0).view_as(jaw)
-        opened = float(moved[1, 9, 1] - moved[0, 9, 1] > shut[1, 9, 1] - shut[0, 9, 1] + 0.01)
-        gap = step(y - upper, 0.01) * step(lower - y, 0.01) * parted * opened
-        frames[(..., *box)].lerp_(inside, gap)
+    tongue = step(y - 0.55 * jaw - 0.05 - 1.2 * x**2, 0.12)
+    inside = THROAT[:, None, None].lerp(TONGUE[:, None, None], tongue)
+    colour, cover = teeth(1.3 * x.abs(), y - 0.95 * jaw - 0.01 + 0.2 * x**2)
+    inside = inside.lerp(0.72 * colour, cover)
+    inside = inside.lerp(*teeth(x.abs(), bite - 0.35 * x**2 - y))
+    inside = inside * (1 - 0.55 * (-(y - upper).relu() / 0.025).exp())  # the lip's shadow
+
+    parted = step(lower - upper - 0.03, 0.03) * torch.tensor(opened).float().view_as(jaw)
+    frames[(..., *box)].lerp_(inside, step(y - upper, 0.01) * step(lower - y, 0.01) * parted)
 
 
 def sway(frames: Tensor, poses: Points) -> Tensor:

@@ -27,7 +27,7 @@ SWAY = (0.02, 0.005, 0.005)  # at most: the roll in radians, and the shifts in s
 
 def london_names() -> list[str]:
     """The people of the London set, by the names of their files."""
-    return [name.removesuffix(".jpg") for name in public_names("london") if name.endswith(".jpg")]
+    return [name.removesuffix(".tem") for name in public_names("london") if name.endswith(".tem")]
 
 
 def london_photograph(name: str, root: str | Path | None = None) -> tuple[Image.Image, Points]:

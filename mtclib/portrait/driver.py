@@ -116,12 +116,13 @@ def follow(
         choices = torch.cat([frame.pixels for frame in opening if not frame.hidden])
         with inference(model):
             reference = choices[model.reference(picture, choices)][None]
+            ajar = model.lips(picture).ajar if faces else 0.0
         head, stream = Head(reference, fps), chain(opening, shot)  # noqa: B031
         while few := [frame.pixels for frame in islice(stream, STEP)]:
             with inference(model):
                 now = torch.cat(few)
                 poses, trusts = head.find(now) if faces else (None, torch.empty(0))
-                w = model.motion(now[None], reference, poses)[0]
+                w = model.motion(now[None], reference, poses, ajar)[0]
             for t, trust in enumerate(trusts):
                 w[t] = head.limit(w[t].clone(), trust)
                 troubles.append([*head.trouble.tolist(), True].index(True))

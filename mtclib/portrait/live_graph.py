@@ -75,8 +75,9 @@ class Step(nn.Module):
         vars(head).update(zip(Head.MEMORY, carried, strict=True))
 
         poses, trust = head.find(frame)
-        w = head.limit(self.model.motion(frame[None], reference, poses)[0, 0], trust[0])
         whole = tree_unflatten([_crop(source), *read], self.layout)
+        w = self.model.motion(frame[None], reference, poses, whole.lips.ajar)
+        w = head.limit(w[0, 0], trust[0])
         maps = self.model.wide_maps(whole, w[None, None])
         picture = self.model.draw(source, maps).clamp(0, 1)
         carried = [getattr(head, name) for name in Head.MEMORY]

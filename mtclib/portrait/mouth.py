@@ -2,6 +2,7 @@
 
 A smooth flow can stretch closed lips, but cannot part them. So here the face above that line and
 the face below it each get a flow of their own, and what neither covers is painted as the inside.
+Lips that are already apart have two edges. Their own teeth stay put, and the lips shut over them.
 
 Everything works on the ``lower`` face, a square that spans -1 to 1. Shapes use B videos, T frames.
 """
@@ -19,8 +20,12 @@ VIEW = (32, 48)  # those of them, around the lips, from which motion is read
 CELLS = (6, 10)  # of the fields that a code draws: with more, they smear lips over the teeth
 CORNER = 0.38  # about how far a corner of the mouth is from its centre
 NOSE = 0.4  # about how far the nose is above the lips' line: speech does not move it
-SHADE = 1.1  # of the teeth that are drawn, as a multiple of ``Lips.enamel``
-BOLD = 1.35  # an unsure model learns to part lips too little, so in use the jaw drops further
+# By ``Mouth.finds_gap``: half the width of the teeth, and their shade, as a multiple of the enamel.
+TEETH = {True: (0.3, 1.35), False: (0.23, 1.1)}
+BOLD = 1.35  # an unsure model learns to part lips too little, so in use they move further
+UPPER_SHARE = 0.4  # of a picture's gap, which its upper lip covers in shutting
+BLOOD = [[[1.0]], [[0.65]], [[0.7]]]  # how the inside of a mouth tints the colour of its skin
+SEAM = 0.002  # the squared width of the line between shut lips
 SOFT = 0.012  # the width of the edge of a lip or a tooth
 
 
@@ -29,7 +34,8 @@ class Lips(NamedTuple):
 
     busy: Tensor  # (B, 32, 32): the log of each place's expected share of the face's change
     ajar: Tensor  # (B,): how far the lips can close
-    line: Tensor  # (B, 1, 1, SIDE): the y at which the lips meet, for each x
+    line: Tensor  # (B, 1, 1, SIDE): the y midway between the lips, for each x
+    gap: Tensor  # (B, 1, 1, SIDE): how far apart they are there
     centre: Tensor  # (B, 2, 1, 1)
     width: Tensor  # (B, 1, 1, 1): from the centre to a corner
     skin: Tensor  # (B, 3, 1, 1)
@@ -58,6 +64,11 @@ def _soft_step(distance: Tensor) -> Tensor:
     return (distance / SOFT).sigmoid()
 
 
+def _columns(values: Tensor, side: int) -> Tensor:
+    """Values ``(B, 1, 1, SIDE)`` for another number of columns."""
+    return F.interpolate(values, (1, side), mode="bilinear")
+
+
 def _convs(*steps: tuple[int, int, int]) -> nn.Sequential:
     convs = [nn.Conv2d(a, b, 3, stride, 1) for a, b, stride in steps]
     for conv in convs:
@@ -66,14 +77,14 @@ def _convs(*steps: tuple[int, int, int]) -> nn.Sequential:
 
 
 class LipFinder(nn.Module):
-    """Scores 32 x 32 places as busy and as ajar, and 64 x 64 as the lips' line or a corner."""
+    """Scores 32 x 32 places as busy and as ajar, and 64 x 64 as line, corners and perhaps gap."""
 
-    def __init__(self) -> None:
+    def __init__(self, gap: bool) -> None:
         super().__init__()
         self.fine = _convs((4, 16, 2))
         self.coarse = _convs((16, 32, 2), (32, 48, 2), (48, 48, 1), (48, 48, 1), (48, 16, 1))
         self.both = _convs((32, 16, 1))
-        self.top = nn.Conv2d(16, 2 + 3 * 4, 3, 1, 1)
+        self.top = nn.Conv2d(16, 2 + (3 + gap) * 4, 3, 1, 1)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.fine(x.contiguous(memory_format=torch.channels_last))
@@ -97,11 +108,14 @@ class MouthEncoder(nn.Module):
 
 
 class Mouth(nn.Module):
-    """Reads a mouth's motion, and turns it into maps for any other mouth."""
+    """Reads a mouth's motion, and turns it into maps for any other mouth.
 
-    def __init__(self, units: int) -> None:
+    Without ``gap`` it takes all lips for shut, and estimates only how far they could still close.
+    """
+
+    def __init__(self, units: int, gap: bool) -> None:
         super().__init__()
-        self.finder, self.encoder = LipFinder(), MouthEncoder(units)
+        self.finder, self.encoder, self.finds_gap = LipFinder(gap), MouthEncoder(units), gap
         self.hidden = nn.Sequential(nn.Linear(units, 64), nn.SiLU())
         self.fields = nn.Linear(64 + units, 3 * CELLS[0] * CELLS[1], bias=False)
         nn.init.normal_(self.fields.weight, std=0.005)
@@ -120,25 +134,46 @@ class Mouth(nn.Module):
         about = (2 * busy.detach()).softmax(1) @ places(SIDE // 2, lower.device).flatten(1).T
         dx, dy = (points - about[..., None, None]).split(1, 1)
         away = torch.cat([(dx + x).square() + (dy + 0.05).square() for x in (CORNER, -CORNER)], 1)
-        corners = (scores[:, 1:] - away / 0.03).flatten(2).softmax(2) @ points.flatten(1).T
+        corners = (scores[:, 1:3] - away / 0.03).flatten(2).softmax(2) @ points.flatten(1).T
         left, right = corners[..., None, None].unbind(1)
         centre, width = (left + right) / 2, (right - left)[:, :1].clamp(min=0.2) / 2
         shares = (scores[:, :1] - (points[1] - centre[:, 1:]).square() / 0.03).softmax(2)
-        line = F.avg_pool2d((shares * points[1]).sum(2, True), (1, 5), 1, (0, 2), False, False)
+        line = (shares * points[1]).sum(2, True)
+        gap = torch.zeros_like(line)
+        if self.finds_gap:  # a column's gap is as high as its pixels that are not lip or skin
+            dx, dy = (points - centre.detach()).split(1, 1)
+            near = ramp(0.65 - dx.abs(), 0.2) * ramp(0.35 - dy.abs(), 0.1)
+            inside = near * (scores[:, 3:] - 3).sigmoid() * 2 / SIDE
+            gap = inside.sum(2, True)
+            line = ((inside * points[1]).sum(2, True) + 0.03 * line) / (gap + 0.03)
+            ajar = (gap * (-dx[:, :, :1].square() / 0.02).softmax(3)).sum((1, 2, 3))
+        line, gap = (F.avg_pool2d(x, (1, 5), 1, (0, 2), False, False) for x in (line, gap))
         cheeks = gaussian_window(SIDE, -0.1, 0.6, 0.4, lower.device)
         skin = (lower * cheeks).sum((2, 3), keepdim=True)
         enamel = (0.12 + 0.7 * skin + 0.5 * skin.mean(1, keepdim=True)).clamp(max=0.95)
-        return Lips(busy.view(B, SIDE // 2, -1), ajar, line, centre, width, skin, enamel)
+        return Lips(busy.view(B, SIDE // 2, -1), ajar, line, gap, centre, width, skin, enamel)
 
     def terms(self, lowers: Tensor, lips: Lips, w: Tensor) -> dict[str, Tensor]:
-        """Three loss terms: the errors of ``Lips.busy`` and ``Lips.ajar``, and the flows' bend."""
+        """Three loss terms: the errors of ``Lips.busy`` and of the gap, and the flows' bend.
+
+        A gap is as high as the lips ever close. Some windows have no frame in which they shut, so
+        it is fitted to a high quantile of that, and not to its median.
+        """
         change = resized((lowers - lowers.mean(1, True)).square().mean((1, 2)), SIDE // 2)
         middle = gaussian_window(SIDE // 2, 0, 0.4, 0.9, change.device)
         change = (change * middle).square().flatten(1)
         busy = -(F.normalize(change, p=1, eps=1e-30) * lips.busy.flatten(1)).sum(1).mean()
-        closing = -self.parting(w).detach().amin(1).clamp(max=0)
+        if self.finds_gap:
+            _, upper, lower = self._fields(w).detach()[..., CELLS[0] // 2, :].unbind(2)
+            x = places(SIDE, w.device)[0, :1] - lips.centre[:, :1].detach()
+            along = (x / (2 * lips.width.detach())).tanh()
+            closing = fetch((lower - upper)[:, :, None], F.pad(along, (0, 0, 0, 0, 0, 1)))
+            miss = closing.amax(1, keepdim=True).relu() * ramp(0.55 - x.abs(), 0.2) - lips.gap
+            ajar = 40 * (0.85 * miss).maximum(-0.15 * miss).mean()
+        else:
+            ajar = (lips.ajar + self.parting(w).detach().amin(1).clamp(max=0)).abs().mean()
         bend = self._fields(w).diff(n=2).square().mean()
-        return {"busy": busy, "ajar": (lips.ajar - closing).abs().mean(), "bend": 4 * bend}
+        return {"busy": busy, "ajar": ajar, "bend": 4 * bend}
 
     def motion(self, lowers: Tensor, lips: Lips) -> Tensor:
         """How faces ``(B, 1 + T, 3, 64, 64)`` differ from the first, whose ``lips`` these are."""
@@ -166,7 +201,15 @@ class Mouth(nn.Module):
         across = (across - across.flip(4)) / 2 + across.mean(4, keepdim=True)
         down = (down + down.flip(4)) / 2 + x * (x * down).mean((2, 4), keepdim=True)
         upper, lower = down.split(1, 2)
-        return torch.cat([across, upper, lower if self.training else upper.lerp(lower, BOLD)], 2)
+        if self.finds_gap:  # lips cannot stretch: between their corners they part with the jaw
+            upper, jaw = upper[..., [0, 2, 2, 2, 2, 2], :], lower[..., 4:, :]
+            lip = upper[..., :4, :].lerp(jaw[..., :1, :], (1 - (x / 0.58).square()).relu())
+            lower = torch.cat([lip, jaw], 3)
+        if not self.training:
+            upper, lower = (
+                (BOLD * upper, BOLD * lower) if self.finds_gap else (upper, upper.lerp(lower, BOLD))
+            )
+        return torch.cat([across, upper, lower], 2)
 
     def parting(self, w: Tensor) -> Tensor:
         """How far codes ``(B, T, Dm)`` part the middle of the lips: negative, if they close."""
@@ -174,26 +217,43 @@ class Mouth(nn.Module):
         middle = self._fields(w)[..., row - 1 : row + 1, column - 1 : column + 1].mean((3, 4))
         return middle[..., 1] - middle[..., 2]
 
-    def maps(self, lips: Lips, w: Tensor, side: int = SIDE) -> Tensor:
-        """Codes ``(B, T, Dm)`` to a flow (2), a log-gain (1) and paint (3): ``(B T, 6, s, s)``."""
+    def _sides(self, lips: Lips, w: Tensor, side: int, shut: Tensor) -> tuple[Tensor, ...]:
+        """The three flows, and how far each pixel is under the upper lip and over the lower one."""
         (B, T), (x, y) = w.shape[:2], places(side, w.device)
         fields = F.interpolate(self._fields(w).flatten(1, 2), scale_factor=3.0, mode="bicubic")
         # The fields know nothing of the person. They are laid over the lips, finest near them.
-        below = y - F.interpolate(lips.line, (1, side), mode="bilinear")
-        along = x[:1] - lips.centre[:, :1]
-        where = torch.cat([(along / (2 * lips.width)).expand_as(below), below / 0.55], 1)
-        fields = fetch(fields, where.tanh())
+        below, gap = y - _columns(lips.line, side), _columns(lips.gap, side)
+        along = (x - lips.centre[:, :1]) / (2 * lips.width)
+        fields = fetch(fields, torch.cat([along, below / 0.55], 1).tanh())
         fade = ramp(1 - x.abs(), 0.3) * ramp(0.98 - y.abs(), 0.3) * ramp(below + NOSE, 0.25)
-        below, along, fade = below[:, None], along[:, None], fade[:, None]
+        below, gap, fade = below[:, None], gap[:, None], fade[:, None]
         across, upper, lower = (fade * fields.view(B, T, 3, side, side)).split(1, 2)
+        # The lips alone shut the picture's own gap: the nose and the jaw stay where they are.
+        closing = shut.view(B, T, 1, 1, 1) * gap
+        upper = upper - UPPER_SHARE * closing * ramp(below + gap / 2 + 0.28, 0.2)
+        lower = lower + (1 - UPPER_SHARE) * closing * ramp(0.55 - below, 0.4)
+        return across, upper, lower, below + gap / 2 + upper, gap / 2 - below - lower
 
+    def maps(self, lips: Lips, w: Tensor, side: int = SIDE, shut: Tensor | None = None) -> Tensor:
+        """Codes ``(B, T, Dm)`` to a flow (2), a log-gain (1) and paint (3): ``(B T, 6, s, s)``.
+
+        The share ``shut``, ``(B, T)``, of the picture's own gap is closed first.
+        """
+        shut = torch.zeros_like(w[..., 0]) if shut is None else shut
+        across, upper, lower, under_upper, over_lower = self._sides(lips, w, side, shut)
         # A pixel is in the gap if it is below the moved upper lip, and above the moved lower one.
-        under_upper, over_lower = below + upper, -below - lower
         gap = (_soft_step(under_upper) - _soft_step(-over_lower)).relu()
-        down = upper.lerp(lower, _soft_step((under_upper - over_lower) / 2))
+        own = gap.minimum(_soft_step(under_upper - upper) - _soft_step(-over_lower - lower))
+        down = (1 - own) * upper.lerp(lower, _soft_step((under_upper - over_lower) / 2))
+        # Where lips meet over teeth the flow jumps across those, and a dark seam hides the jump.
+        hidden = (lower - upper).minimum(_columns(lips.gap, side)[:, None])
+        seam = ramp(hidden, 0.04) * (-(under_upper.square() + over_lower.square()) / SEAM).exp()
+        along = (places(side, w.device)[0, :1] - lips.centre[:, :1])[:, None]
         shape = self.inside(w).sigmoid()[..., None, None]
-        paint = gap * self._interior(lips, shape, under_upper, over_lower, along)
-        return torch.cat([across, down, (1 - 0.97 * gap).log(), paint], 2).flatten(0, 1)
+        paint = (gap - own) * self._interior(lips, shape, under_upper, over_lower, along)
+        paint = paint.lerp(0.6 * lips.skin[:, None] * along.new_tensor(BLOOD), 0.97 * seam)
+        gain = (1 - 0.97 * (gap - own)) * (1 - 0.97 * seam)
+        return torch.cat([across, down, gain.log(), paint], 2).flatten(0, 1)
 
     def _interior(
         self, lips: Lips, shape: Tensor, under_upper: Tensor, over_lower: Tensor, along: Tensor
@@ -204,11 +264,12 @@ class Mouth(nn.Module):
         the wrong shade would cost more than none. Otherwise it is not copied from the driver.
         """
         top, bottom, shadow, throat, shade = shape.split([1, 1, 1, 1, 3], 2)
-        shade = 0.45 + 2 * shade**3 if self.training else torch.full_like(top, SHADE)
-        front = (-(along / 0.23).square().square()).exp() * (1 - 0.2 * (35 * along).cos() ** 8)
+        row, usual = TEETH[self.finds_gap]
+        shade = 0.45 + 2 * shade**3 if self.training else torch.full_like(top, usual)
+        front = (-(along / row).square().square()).exp() * (1 - 0.2 * (35 * along).cos() ** 8)
         lit = ramp(under_upper + 0.01, 0.01 + 0.04 * shadow)  # the upper lip casts a shadow
         bite = under_upper - 0.03 - 0.07 * top  # a dark line below it keeps the rows apart
         uppers = _soft_step(-bite) * lit
         lowers = 0.75 * _soft_step(0.015 + 0.07 * bottom - over_lower) * _soft_step(bite - 0.025)
-        dark = 0.5 * throat * lips.skin[:, None] * along.new_tensor([1, 0.65, 0.7]).view(3, 1, 1)
+        dark = 0.5 * throat * lips.skin[:, None] * along.new_tensor(BLOOD)
         return dark.lerp(shade * lips.enamel[:, None], front * uppers.maximum(lowers))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mtclib.portrait.warp import Warp
 
 Terms = dict[str, Tensor]
+BROWS = (-0.33, 0.45, 0.09)  # a window, by its y, width and height
 
 
 def picture_terms(model: "Warp", windows: Tensor) -> Terms:
@@ -33,6 +34,7 @@ def picture_terms(model: "Warp", windows: Tensor) -> Terms:
     source, pose = model.read_features(frames[:, 0]), model.head_poses(frames)
     regions = {"picture": frames.new_tensor(side**-2)}
     regions |= {"eyes": gaussian_window(side, *EYES, device)} if s.faces else {}
+    regions |= {"brows": gaussian_window(side, *BROWS, device)} if s.faces and s.brows else {}
 
     def to_maps(w: Tensor) -> Tensor:
         maps = model.mover_maps(source, w[..., POSE:])

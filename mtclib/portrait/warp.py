@@ -4,7 +4,8 @@ A motion code is relative. It says how a frame differs from a reference frame of
 so it is zero for the reference, and a code of zero gives back the source exactly. Chapter 17.
 
 For a face the code has three parts: the head's pose, which is measured; the change of the eyes and
-the nose, which ``movers`` draws; and that of the mouth, which ``mouth`` draws.
+the nose, which ``movers`` draws; and that of the mouth, which ``mouth`` draws. One more unit
+shuts a source's open lips.
 
 The loss is in ``training``. Shapes use B videos and T frames.
 """
@@ -56,6 +57,8 @@ class WarpSettings(Settings):
     SIZES: ClassVar = (32, 64, 96, 128, 256)
 
     faces: bool = True
+    lip_gap: bool = True
+    brows: bool = True
     motion_size: Count = 12
     mouth_share: Weight = 0.65  # of the steps
     targets: Count = 3
@@ -80,7 +83,7 @@ PRESETS: Presets = {
             "beta": 2e-4,
             "learning_rate": 2.5e-3,
             "mixed_precision": True,
-            "steps": 20_000,
+            "steps": 24_000,
         },
         **{name: {"faces": False, "bend_weight": 0.3} for name in ("puppets", "weizmann")},
     },
@@ -144,20 +147,23 @@ class Warp(Model):
         super().__init__(**settings)
         s = self.settings
         self.window = s.order + s.targets
-        self.code_sizes = 3, POSE + (2 if s.faces else 1) * s.motion_size
+        self.code_sizes = 3, POSE + s.motion_size + s.faces * (s.motion_size + s.lip_gap)
         self.least_batch = 2 if s.blind_weight else 1
         if s.blind_weight and s.order < 2:
             raise ValueError("blind_weight compares two sources, so it needs order=2 or more.")
         self.encoder, self.reader = ChangeEncoder(s.motion_size), SourceReader()
         self.mover = Mover(s.motion_size)
         if s.faces:
-            self.mouth = Mouth(s.motion_size)
+            self.mouth = Mouth(s.motion_size, s.lip_gap)
 
-    def motion(self, frames: Tensor, reference: Tensor, poses: Tensor | None = None) -> Tensor:
+    def motion(
+        self, frames: Tensor, reference: Tensor, poses: Tensor | None = None, ajar: Any = 0.0
+    ) -> Tensor:
         """The codes ``(B, T, Dm)`` of frames ``(B, T, 3, S, S)``, against ``(B, 3, S, S)``.
 
         A face's code is the head's pose, the change of the eyes and nose, and that of the mouth.
-        The ``poses``, ``(B T, 4)``, are measured unless they are given.
+        The ``poses``, ``(B T, 4)``, are measured unless they are given. The last unit is the share
+        of a source's ``ajar`` lips that must shut, for them to be no wider than the reference's.
         """
         both = torch.cat([reference[:, None], frames], 1)
         both = resized(both.flatten(0, 1), self.settings.size).unflatten(0, both.shape[:2])
@@ -165,7 +171,10 @@ class Warp(Model):
         codes = [pose, self.change_codes(both, pose)]
         if self.settings.faces:
             lowers = lower_faces(both, pose, places(SIDE, both.device))
-            codes.append(self.mouth.motion(lowers, self.mouth.read(lowers[:, 0])))
+            codes.append(self.mouth.motion(lowers, lips := self.mouth.read(lowers[:, 0])))
+            if self.settings.lip_gap:
+                shut = (ajar - (lips.ajar - SHUT).relu()).relu() / (ajar + 1e-6)
+                codes.append(shut.view(-1, 1, 1).expand(-1, pose.shape[1], 1))
         return torch.cat(codes, 2)
 
     def head_poses(self, frames: Tensor) -> Tensor:
@@ -197,9 +206,10 @@ class Warp(Model):
         source = self.read_features(pictures)
         if not self.settings.faces:
             return source
-        return source._replace(dilated=dilations(source.head), lips=self._lips(pictures))
+        return source._replace(dilated=dilations(source.head), lips=self.lips(pictures))
 
-    def _lips(self, pictures: Tensor) -> Lips:
+    def lips(self, pictures: Tensor) -> Lips:
+        """Find the lips in face crops ``(B, 3, S, S)``."""
         at_rest, points = pictures.new_zeros(len(pictures), 0, POSE), places(SIDE, pictures.device)
         return self.mouth.read(lower_faces(pictures[:, None], at_rest, points)[:, 0])
 
@@ -228,8 +238,9 @@ class Warp(Model):
     def _expression(self, source: Source, w: Tensor) -> Tensor:
         """A face's maps with the head at rest, at the model's size."""
         s = self.settings
-        change, speech = w[..., POSE:].chunk(2, 2)
-        flow, rest = self.mouth.maps(source.lips, speech, s.size // 2).split([2, 4], 1)
+        change, speech = w[..., POSE:].split(s.motion_size, 2)[:2]
+        shut = s.lip_gap * w[..., -1]
+        flow, rest = self.mouth.maps(source.lips, speech, s.size // 2, shut).split([2, 4], 1)
         mouth = F.pad(torch.cat([flow / 2, rest], 1), (s.size // 4, s.size // 4, s.size // 2, 0))
         return resized(self.mover_maps(source, change), s.size) + mouth
 
@@ -308,6 +319,7 @@ class Warp(Model):
         weights = {"rate": s.beta, "bend": s.bend_weight, "paint": s.paint_weight}
         weights |= {"busy": 0.02, "ajar": 0.2} if s.faces else {}
         weights |= {"blind": s.blind_weight / len(errors)} if s.blind_weight else {}
+        weights |= {"brows": 1 / len(errors)} if s.faces and s.brows else {}
         return dict.fromkeys(errors, 1 / len(errors)) | weights
 
     def stages(self) -> list[Stage]:
@@ -332,14 +344,18 @@ class Warp(Model):
     def reference(self, picture: Tensor, frames: Tensor) -> int:
         """Which of the frames ``(T, 3, S, S)`` is most like a picture ``(1, 3, S, S)``.
 
-        Of a face it favours frames whose lips are as far apart as the picture's.
+        Of a face it favours frames whose lips are shut, and most of all the first. A model without
+        ``lip_gap`` cannot shut the picture's lips to match, so it wants them equally far apart.
         """
         if not self.settings.faces:
             apart = resized(frames, 16) - resized(picture, 16)
             return int(apart.abs().mean((1, 2, 3)).argmin())
         poses = self.head_poses(torch.cat([frames[:1], frames])[None])[0]
-        ajar, wanted = self._lips(frames).ajar, (self._lips(picture).ajar - SHUT).relu()
-        miss = (ajar - ajar.min() - wanted).abs()
+        miss = (ajar := self.lips(frames).ajar) - ajar.min()
+        if self.settings.lip_gap:
+            miss[0] -= 1.5 * SHUT
+        else:
+            miss = (miss - (self.lips(picture).ajar - SHUT).relu()).abs()
         return int((reference_scores(picture, frames, poses) - 24 * miss).argmax())
 
     def reenact(self, source: Tensor, driver: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ def read_checkpoint(folder: Path, cls: type[Model]) -> Checkpoint | None:
     # A setting that is newer than the run counts as having had its default.
     plain = int | float | str | None
     defaults = {f.name: f.default for f in fields(cls.Settings) if isinstance(f.default, plain)}
-    header["recipe"] = defaults | header["recipe"]
+    header["recipe"] = defaults | upgraded(header["recipe"])
     if "request" not in header:
         _upgrade(folder, tensors, header)
     return tensors, header
@@ -62,7 +62,7 @@ def _upgrade(folder: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -
     One of those may be missing or damaged. The recipe still decides whether the run can resume.
     """
     header.setdefault("version", "0.1.0")
-    header["recipe"] = recipe = upgraded(header["recipe"])
+    recipe = header["recipe"]
     settings = {key: value for key, value in recipe.items() if key.startswith("data.")}
     request = header["request"] = {"settings": settings, "notes": {}}
     with suppress(OSError, ValueError):

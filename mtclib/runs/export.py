@@ -17,8 +17,8 @@ from mtclib.runs.saving import BEST_FILE, MODEL_FILE, PRETRAINED, header_of, sav
 RUN_FILES = (MODEL_FILE, BEST_FILE, CHECKPOINT)
 # Data whose licence binds a model that learned from it.
 CREDITED = {"sprites": "LPC", "lpc": "LPC", "moving-mnist": "MNIST", "grid": "GRID"}
-CREDITED |= {"talkers": "GRID and a sample video of the Intel IoT DevKit"}
-CREDITED |= {"expressions": "the Face Research Lab London Set"}
+CREDITED |= dict.fromkeys(("expressions", "faces"), "the Face Research Lab London Set")
+CREDITED["talkers"] = f"GRID, a sample video of the Intel IoT DevKit and {CREDITED['faces']}"
 
 
 def export(

@@ -123,7 +123,8 @@ class Run:
         if changes:
             raise ValueError(
                 f"{self.folder} holds a run with other settings: {'; '.join(changes)}. "
-                "Restore them to resume it, or choose a new folder."
+                "Restore them to resume it, or choose a new folder. There, "
+                f"--init {self.folder} goes on from its weights."
             )
         if header["source"] != self.current_source and header["step"]:
             warnings.warn(

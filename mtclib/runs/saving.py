@@ -38,12 +38,15 @@ HISTORY |= {"steps": int, "data.clips": int, "data.fold": int}
 
 
 def upgraded(facts: dict[str, Any]) -> dict[str, Any]:
-    """A history or a recipe in today's terms. Only the second release 0.1.0 wrote ``data.rules``.
+    """Settings, a history or a recipe of the second release 0.1.0, in today's terms.
 
-    It kept every frame of a corpus at the rate below, which for Tai-Chi was the files' false one.
+    Its warps had no ``lip_gap`` or ``brows``. It alone wrote ``data.rules``, and it kept
+    every frame of a corpus at the rate below, which for Tai-Chi was the files' false one.
     """
     stated = {"ckplus": 25.0, "mug": 19.0, "mhad": 30.0, "taichi": 10.0}
     facts, name = dict(facts), facts.get("data.name", "")
+    if {"mouth_share", "paint_weight"} <= facts.keys():
+        facts = {"lip_gap": False, "brows": False} | facts
     if facts.pop("data.rules", None) and name in stated and facts.get("data.fps") == stated[name]:
         facts["data.fps"] = facts["data.filmed_fps"] = 25.0 if name == "taichi" else stated[name]
     return facts
@@ -146,7 +149,7 @@ def read_model(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     history = upgraded(header["history"])
     if history.get("data.fps") != header["history"].get("data.fps"):
         header["preprocessing"]["fps"] = history["data.fps"]
-    return weights, header | {"history": history}
+    return weights, header | {"history": history, "settings": upgraded(header["settings"])}
 
 
 def _check_kinds(values: dict[str, Any], kinds: dict[str, type]) -> None:

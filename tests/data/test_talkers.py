@@ -1,19 +1,46 @@
+import json
+
 import pytest
 import torch
 
 import mtclib
 from mtclib.data.clips import SPLITS
-from mtclib.data.face_art import POSE
-from mtclib.data.faces import chances
+from mtclib.data.expressions import BLENDS
+from mtclib.data.face_art import POSE, posed
+from mtclib.data.faces import blend_split, chances, london_split
 
 
-def test_drawn_people_belong_to_one_split_and_have_a_true_swap():
+def test_blended_people_belong_to_one_split_and_have_a_true_swap():
     splits = [mtclib.dataset("faces", split, size=32, frames=2, clips=2) for split in SPLITS]
     assert len({clip.factors["person"] for clips in splits for clip in clips}) == 6
     a, b = splits[2]
     assert a.video.shape == (2, 3, 32, 32) and torch.equal(splits[2].reenact(a, a), a.video)
     swap = splits[2].reenact(a, b)
     assert 0 < (swap - a.video).abs().mean() < (swap - b.video).abs().mean()
+
+
+def test_no_training_clip_shows_a_person_who_is_kept_out(monkeypatch):
+    train, val, test = (set(london_split(split)) for split in SPLITS)
+    assert (len(train), len(val), len(test), len(train | val | test)) == (86, 8, 8, 102)
+    blends = [set(b["photographs"]) for b in json.loads(BLENDS.with_suffix(".json").read_text())]
+    assert all(blends[i] <= train for i in blend_split("train"))
+    assert not any(blends[i] & test for i in blend_split("val"))
+    asked, real = [], mtclib.data.faces.face
+    monkeypatch.setattr("mtclib.data.faces.face", lambda who, *_: asked.append(who) or real(0, 32))
+    clips = mtclib.dataset("talkers", size=32, frames=1)
+    assert all(clips[i].video.shape == (1, 3, 32, 32) for i in range(0, 80, 2))
+    assert len(set(asked)) > 20 and set(asked) <= train
+
+
+def test_a_swap_is_between_two_people():
+    swaps = [*mtclib.dataset("faces", "val", size=16, frames=1, clips=22).swaps(60, 0)]
+    assert len(swaps) == 60 and all(a.factors["person"] != b.factors["person"] for a, b, _ in swaps)
+
+
+def test_a_blink_changes_the_eyes_alone():
+    rest, blink = mtclib.dataset("faces").render(0, posed(shut=[0, 1]))
+    rows = (blink - rest).abs().amax((0, 2)).gt(0.02).nonzero() / 128
+    assert 0.36 < rows.min() < 0.42 < rows.max() < 0.45
 
 
 @pytest.mark.parametrize("held_out", [0, 3])

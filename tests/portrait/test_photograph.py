@@ -70,7 +70,7 @@ def test_the_movie_has_the_drivers_rate_and_can_show_all_three():
 def test_opencv_draws_as_the_model_does_wherever_the_face_is(corner):
     photo = scene((190, 200), (talker(0)[0], *corner))
     portrait, model = Portrait(photo, "photo"), mtclib.load("warp-grid")
-    code = torch.tensor([0.05, -0.03, 0.1, 0.02, *[1.0] * 24]).view(1, 1, -1)
+    code = torch.tensor([0.05, -0.03, 0.1, 0.02, *[1.0] * 24, 0]).view(1, 1, -1)
     with torch.no_grad():
         maps = model.wide_maps(model.read(to_floats(portrait.crop[None])), code)
         pads = [(part.start, portrait.side - part.stop) for part in portrait.part]
@@ -136,7 +136,7 @@ def test_the_crop_is_black_under_a_title_and_upright_after_a_cut_to_a_tilted_fac
 
 def test_a_tilted_photograph_moves_as_the_upright_one_does():
     photo = Image.fromarray(mtclib.read_video(public_file("grid", "bbaf2n.mpg"), stop=1)[0])
-    model, code = mtclib.load("warp-grid"), torch.tensor([0, 0.06, 0, 0, *[0.5] * 24])
+    model, code = mtclib.load("warp-grid"), torch.tensor([0, 0.06, 0, 0, *[0.5] * 24, 0])
 
     def change(tilt):
         portrait = Portrait(np.array(photo.rotate(tilt, Image.BICUBIC, center=(157, 175))), "")

@@ -8,7 +8,8 @@ import torch
 import mtclib
 from mtclib.checks import DriverWarning
 from mtclib.data.download import public_file
-from mtclib.data.face_art import POSE
+from mtclib.data.expressions import NAMES
+from mtclib.data.face_art import posed
 from mtclib.portrait.head import POSE_LIMITS
 from mtclib.portrait.warping import inverse_pose, places, pose_flow, pull, resized
 from mtclib.video.read import to_floats
@@ -23,10 +24,7 @@ def warp():
 
 
 def drawn(person, **columns):
-    poses = torch.zeros(len(next(iter(columns.values()))), len(POSE))
-    for name, values in columns.items():
-        poses[:, POSE.index(name)] = torch.as_tensor(values)
-    return FACES.render(person, poses)
+    return FACES.render(person, posed(**columns))
 
 
 def moved(picture, poses):
@@ -54,7 +52,7 @@ def test_a_warp_takes_any_square_and_draws_at_the_sources_size(warp):
 
 
 def test_motion_is_relative_to_the_frame_that_is_most_like_the_source(warp):
-    driver = drawn(7, open=[0.12, 0.08, 0, 0.1], shut=[0, 1, 0, 0])
+    driver = drawn(7, open=[0.95, 0.65, 0, 0.8], shut=[0, 1, 0, 0])
     source = 0.7 * driver[2:3].flip(1)  # in another light
     errors = (warp.reenact(source, driver) - source).abs().amax((1, 2, 3))
     # The head opens at rest in frame 0, whose open mouth shifts the measured pose a little. So in
@@ -63,9 +61,32 @@ def test_motion_is_relative_to_the_frame_that_is_most_like_the_source(warp):
 
 
 def test_the_reference_of_a_calm_photograph_is_not_a_blink_and_seldom_an_open_mouth(warp):
-    videos = [drawn(n, open=[0.12, 0, 0, 0.1, 0.08], shut=[0, 1, 0, 0, 0]) for n in range(1, 33, 3)]
+    videos = [drawn(n, open=[0.95, 0, 0, 0.8, 0.65], shut=[0, 1, 0, 0, 0]) for n in range(1, 33, 3)]
     chosen = [warp.reference(a[2:3], b) for a, b in pairwise(videos)]
     assert 1 not in chosen and chosen.count(2) >= 7
+
+
+@pytest.mark.parametrize("person", FACES.people[:4])
+def test_a_smile_shuts_when_the_drivers_lips_do_and_keeps_its_jaw(warp, person):
+    smile, shut = drawn(person, smile=1, sneer=[0.8, 0], pout=[0.8, 0])
+    result = warp.reenact(smile[None], drawn(FACES.people[-1], open=[0, 0.5]))[0]
+    lips, jaw = np.s_[:, 84:100, 48:80], np.s_[:, 112:]
+    assert (result - shut)[lips].square().mean() < 0.4 * (smile - shut)[lips].square().mean()
+    assert (result - smile)[jaw].abs().mean() < 0.002
+
+
+def test_a_driver_who_smiles_as_the_photograph_does_leaves_its_teeth(warp):
+    smile = drawn(FACES.people[0], smile=1, sneer=0.8, pout=0.8)
+    assert (warp.reenact(smile, smile.repeat(3, 1, 1, 1)) - smile).abs().max() < 0.02
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_expression_reaches_a_stranger(warp, name):
+    source, driver = (drawn(person, **{name: [0, 0.5, 1]}) for person in FACES.people[:2])
+    result = warp.reenact(source[:1], driver)[2]
+    answers = torch.cat([drawn(FACES.people[0], **{other: 1}) for other in NAMES])
+    errors = (torch.cat([answers, source[:1]]) - result).square().mean((1, 2, 3))
+    assert errors.argmin() == NAMES.index(name)
 
 
 def test_a_stream_reads_the_source_once_and_only_one_block_ahead(warp, monkeypatch):
@@ -104,7 +125,7 @@ def test_a_far_roll_is_limited_smoothly_and_at_last_lost(warp):
 
 
 def test_a_hidden_face_leaves_the_source_calm_and_is_found_again(warp):
-    driver = drawn(4, open=[0, 0.1])[[0] + [1] * 59]
+    driver = drawn(4, open=[0, 0.8])[[0] + [1] * 59]
     driver[10:30] = resized(torch.rand(20, 3, 16, 16, generator=torch.manual_seed(0)), 128)
     with pytest.warns(DriverWarning, match="hidden or turned away from 0.40 to 1.20 s"):
         w = codes(warp, driver)
@@ -154,7 +175,7 @@ def test_a_tilt_is_held_at_its_limit_while_the_lips_move_and_leaves_no_trace(
     upright, held = codes(warp, driver), slice(15, 70)
     assert len(caught) == 1 and (w[held, 2] / np.sign(degrees) > 0.95 * POSE_LIMITS[2]).all()
     assert w[held, 3].abs().max() < 0.03 and (w[-1, :4] - upright[-1, :4]).abs().max() < 0.02
-    lips = torch.cat([warp.mouth.parting(x[None, held, -12:]) for x in (w, upright)])
+    lips = torch.cat([warp.mouth.parting(x[None, held, 16:28]) for x in (w, upright)])
     assert torch.corrcoef(lips)[0, 1] > 0.9 and lips[0].std() > 0.8 * lips[1].std()
 
 
@@ -167,7 +188,7 @@ def test_a_head_that_moves_too_far_is_said_to_move(warp):
 
 def test_no_pose_within_reach_folds_the_photograph_or_moves_its_border(warp):
     signs = torch.cartesian_prod(*[torch.tensor([-1.0, 1])] * 4)
-    w = torch.cat([signs * torch.tensor(POSE_LIMITS), torch.zeros(16, 24)], 1)
+    w = torch.cat([signs * torch.tensor(POSE_LIMITS), torch.zeros(16, 25)], 1)
     with torch.no_grad():
         maps = warp.wide_maps(warp.read(FACES[0].video[:1]), w[None])
     assert not maps[:, :, [0, -1]].any() and not maps[..., [0, -1]].any()
@@ -176,7 +197,7 @@ def test_no_pose_within_reach_folds_the_photograph_or_moves_its_border(warp):
     assert (across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0]).min() > 0
 
 
-def test_drawn_faces_are_scored_without_a_classifier(warp):
+def test_talking_faces_are_scored_without_a_classifier(warp):
     with warnings.catch_warnings(action="ignore"):
         scores = mtclib.evaluate(warp, FACES, pairs=6)
         copying = mtclib.evaluate(lambda source, driver: source, FACES, pairs=2)

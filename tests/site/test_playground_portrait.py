@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 import mtclib
 from benchmarks.site import CHROMIUM, ROOT, fake_camera, offline_browser, scene, served
-from mtclib.data.face_art import POSE
+from mtclib.data.face_art import posed
 from mtclib.portrait.driver import follow_face
 from mtclib.portrait.photograph import Portrait
 from mtclib.video import face
@@ -37,9 +37,7 @@ video.onerror = () => tell(0, 0);
 
 def acting(opening):
     """A driver at rest, or with its mouth open."""
-    pose = torch.zeros(1, len(POSE))
-    pose[0, POSE.index("open")] = opening
-    pixels = to_pixels(mtclib.dataset("faces").render(7, pose))[0]
+    pixels = to_pixels(mtclib.dataset("faces").render(7, posed(open=opening)))[0]
     return np.pad(pixels, [(26, 26), (36, 76), (0, 0)], "edge")
 
 
@@ -63,7 +61,7 @@ def opened(live_site, tmp_path_factory):
     """The loaded page with its network off, and its requests and errors since then."""
     if CHROMIUM is None:
         pytest.skip("needs Chromium or Chrome on the PATH")
-    film = np.stack([acting(0)] * 7 + [acting(0.12)] * 6)
+    film = np.stack([acting(0)] * 7 + [acting(0.95)] * 6)
     flags = fake_camera(tmp_path_factory.mktemp("camera") / "camera.y4m", film)
     with served(live_site) as address, offline_browser(*flags) as browser:
         page, faults = browser.new_page(reduced_motion="reduce"), []
@@ -247,7 +245,7 @@ def test_a_video_that_is_opening_says_so(page, tmp_path):
 
 def test_a_visitors_files_move_as_in_pytorch(page, tmp_path):
     still, driver = show_photo(page, tmp_path / "me.png"), tmp_path / "me.mp4"
-    mtclib.write_video(driver, [acting(0)] * 5 + [acting(0.12)] * 95)
+    mtclib.write_video(driver, [acting(0)] * 5 + [acting(0.95)] * 95)
     model, portrait = mtclib.load("warp-grid"), Portrait(PHOTO, "")
     crops = to_floats(np.stack([*follow_face(driver, model.settings.size, 5)]))
     with torch.no_grad():
@@ -271,7 +269,7 @@ def test_a_visitors_files_move_as_in_pytorch(page, tmp_path):
 
 def test_the_page_draws_from_maps_as_the_model_does(page):
     model, picture = mtclib.load("warp-grid"), to_floats(scene(0, (192, 192), 128))
-    code = torch.tensor([0.05, -0.03, 0.1, 0.02, *[1.0] * 24]).view(1, 1, -1)
+    code = torch.tensor([0.05, -0.03, 0.1, 0.02, *[1.0] * 24, 0]).view(1, 1, -1)
     with torch.no_grad():
         maps = model.wide_maps(model.read(picture[..., 32:-32, 32:-32]), code)
     paint = """async ([picture, maps]) => {

@@ -118,21 +118,3 @@ def parting_lips(d: Canvas) -> None:
     d.text(288, 112, "$\\ell$")
     d.text(304, 71, "$u_1$", MOTION)
     d.text(284, 216, "$u_2$", MOTION)
-
-
-@drawing(
-    "A grid of two sources by four targets. The cell in which a frame draws itself is empty. An "
-    "order of one trains on the other three cells of the first row, and an order of two on both "
-    "rows.",
-    height=150,
-)
-def warp_pairs(d: Canvas) -> None:
-    for j, y in enumerate((66, 116)):
-        d.text(8, y, f"source $x_{j + 1}$", CONTENT, align="left")
-        d.note(432, y, ("$O = 1$ or $2$", "$O = 2$")[j], align="right")
-        for t in range(4):
-            text, colour, fill = ("$w = 0$", GREY, "") if j == t else ("loss", LOSS, "tint")
-            d.box(122 + 64 * t, y, text, colour, 58, 42, fill, j == t, 14)
-    d.text(8, 24, "target", MOTION, align="left")
-    for t in range(4):
-        d.text(122 + 64 * t, 24, f"$x_{t + 1}$", MOTION)

@@ -149,15 +149,13 @@ _STRANGERS = [
     Experiment("weizmann", own, 500, pairs=100, model="warp", protocol="camera")
     for own in ({"data.fold": k, "data.scenario": "appearance"} for k in range(4))
 ]
-_WARPED_PUPPETS = Experiment("puppets", {"data.clips": 200}, 1000, pairs=100, model="warp")
 WARPED_BODIES = {
     **{f"warp-weizmann-people{k}": e for k, e in enumerate(_STRANGERS)},
     "warp-weizmann-longer": replace(_STRANGERS[0], steps=2000),
-    "warp-puppets": _WARPED_PUPPETS,
-    "warp-puppets-one-action": _one_action(_WARPED_PUPPETS),
+    "warp-puppets": Experiment("puppets", {"data.clips": 200}, 1000, pairs=100, model="warp"),
 }
 
-# The warp's loss on drawn faces, without the parts that only a face has. A window has four frames.
+# The warp's loss on faces, without the parts that only a face has. A window has four frames.
 _PLAIN_WARP = {"size": 32, "faces": False, "data.clips": 100, "validate_every": 0}
 _WARP_LOSSES: dict[str, dict[str, Any]] = {
     "order1": {"order": 1, "targets": 3},

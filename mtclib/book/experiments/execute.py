@@ -28,7 +28,6 @@ from mtclib.book.experiments.recording import (
 from mtclib.book.scores import papers
 from mtclib.book.scores.chapters import (
     drift,
-    hinted_scores,
     lip_timing,
     lost_factors,
     overlapped_skill,
@@ -45,7 +44,6 @@ from mtclib.files import atomic, read_rows
 from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
-from mtclib.portrait.warp import Warp
 from mtclib.runs.checkpoint import LOG, read_checkpoint
 from mtclib.runs.saving import load, save
 from mtclib.trainer import train
@@ -122,8 +120,6 @@ def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dic
         videos = torch.stack([clips[i].video for i in range(100)])
         elbo = model.elbo(videos, torch.Generator().manual_seed(0))
         scores["elbo"] = float(elbo.mean())
-    if isinstance(model, Warp) and "action" in clips.motion_factors:
-        scores |= hinted_scores(model, clips.for_scoring(), e.pairs)
     if e.data == "grid":
         scores["known/lip_timing"] = lip_timing(model, dataset(BuiltIn("grid"), "train"), clips)
     return scores

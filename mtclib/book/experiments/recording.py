@@ -45,7 +45,7 @@ def recipe(e: Experiment) -> dict[str, Any]:
     )
     found = asdict(cls.Settings(**own)) | asdict(optimisation) | data
     found |= {"seed": e.seed, "steps": e.steps or steps, "data.name": e.data}
-    unused = () if found.get("faces", True) else ("mouth_share",)  # it has no mouth to train
+    unused = () if found.get("faces", True) else ("mouth_share", "lip_gap", "brows")
     return {key: value for key, value in found.items() if key not in (*SPEED_KEYS, *unused)}
 
 
@@ -114,13 +114,16 @@ def benchmark() -> dict[str, Any]:
     return dict(json.loads((RECORDS / "benchmark.json").read_text("utf-8")))
 
 
-def lips() -> dict[str, Any]:
-    """The record of ``python -m benchmarks.lips``: ``warp-grid`` on talkers that it never saw."""
-    return dict(json.loads((RECORDS / "lips.json").read_text("utf-8")))
+def lips(name: str = "lips") -> dict[str, Any]:
+    """A benchmark of ``warp-grid`` on strangers: ``lips``, ``lips-smiles`` or ``emotions``."""
+    return dict(json.loads((RECORDS / f"{name}.json").read_text("utf-8")))
 
 
 def shown_swaps(data: str, any_causes: bool = False) -> list[Swap]:
-    """The swaps in every recorded animation: the first four that seed 0 draws."""
+    """The swaps in every recorded animation: the first four that seed 0 draws.
+
+    With ``any_causes``, a pair need not share the content on which its motion depends.
+    """
     return list(dataset(BuiltIn(data), "test").swaps(4, 0, any_causes))
 
 

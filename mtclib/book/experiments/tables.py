@@ -306,9 +306,8 @@ TABLES = {
         {
             "warp": _warp(*(name for name in WARPED_BODIES if "people" in name), "warp-puppets"),
             "four times the steps": _warp("warp-weizmann-longer"),
-            "one action a clip": _warp("warp-puppets-one-action"),
         },
-        ("accuracy/*", "control/*", "swap_skill", "hint/*"),
+        ("accuracy/*", "control/*", "swap_skill"),
         ("weizmann", "puppets"),
         (),
     ),

@@ -10,7 +10,8 @@ from PIL import Image, ImageDraw, ImageOps
 from torch import Tensor
 
 from mtclib.data.download import public_file
-from mtclib.data.face_art import POSE, Face, chatter
+from mtclib.data.face_art import posed
+from mtclib.data.faces import Faces, blend_split, face
 from mtclib.model import Model
 from mtclib.nn.blocks import inference
 from mtclib.portrait.mouth import Lips, lower_faces
@@ -40,31 +41,23 @@ def painted(maps: Tensor, side: int) -> list[Tensor]:
 
 
 def lined(model: Warp, pictures: Tensor, side: int = 192) -> Tensor:
-    """The lower faces of crops ``(B, 3, S, S)``, each with the line along which it would part."""
+    """The lower faces of crops ``(B, 3, S, S)``, with the edges of the lips that a model finds."""
     with inference(model):
-        lips = Lips(*(part.cpu() for part in model.read(pictures.to(model.device)).lips))
+        lips = Lips(*(part.cpu() for part in model.lips(pictures.to(model.device))))
     x, y = points = places(side)
     lower = lower_faces(pictures.cpu()[:, None], torch.zeros(len(pictures), 0, 4), points)[:, 0]
-    line = F.interpolate(lips.line, (1, side), mode="bilinear")
-    ink = ramp(0.025 - (y - line).abs(), 0.01) * ((x - lips.centre[:, :1]).abs() < lips.width)
+    line, gap = (F.interpolate(row, (1, side), mode="bilinear") for row in (lips.line, lips.gap))
+    ink = ramp(0.02 - ((y - line).abs() - gap / 2).abs(), 0.01)
+    ink = ink * ((x - lips.centre[:, :1]).abs() < 0.45)
     return lower.lerp(torch.tensor([0.0, 0.9, 1.0]).view(3, 1, 1), ink)
 
 
-def _talk(seed: int, frames: int, fps: float) -> Tensor:
-    return chatter(np.random.RandomState(seed), torch.arange(frames) / fps)
-
-
-def drawn_photo(folder: Path) -> Path:
-    """Write a photograph of a drawn person of the ``test`` split, and return its path."""
-    at_rest = Face(14, 192).draw(torch.zeros(1, len(POSE)))
-    Image.fromarray(to_pixels(at_rest)[0]).save(path := folder / "drawn.png")
-    return path
-
-
-def drawn_driver(folder: Path) -> Path:
-    """Write a video of another, who talks for two seconds, and return its path."""
-    write_video(path := folder / "drawn.mp4", Face(17, 192).draw(_talk(17, 2 * FPS, FPS)), FPS)
-    return path
+def samples(folder: Path) -> tuple[Path, Path]:
+    """Write a photograph of one blended person, and a video of another who talks."""
+    clips = Faces("test", 192, frames=2 * FPS)
+    Image.fromarray(to_pixels(clips[5].video[0])).save(photo := folder / "photo.png")
+    write_video(driver := folder / "driver.mp4", clips[4].video, FPS)
+    return photo, driver
 
 
 def preview(path: str | Path) -> Tensor:
@@ -76,25 +69,18 @@ def preview(path: str | Path) -> Tensor:
 
 def hard_cases(side: int = 128) -> dict[str, tuple[Tensor, Tensor, Tensor]]:
     """Swaps that a warp gets wrong, by name: a photograph, a driver and the true swap."""
-    source, driver, frames = Face(5, side), Face(2, side), 16
-    talk, rest = _talk(2, frames, 12), torch.zeros(1, len(POSE))
-    talk[:, POSE.index("x") :] = 0
-    gaping, turning = rest.clone(), rest.repeat(frames, 1)
-    mumbling, swaying = talk.clone(), talk.clone()
-    mumbling[:, POSE.index("open")] *= 0.25
-    wave = torch.linspace(0, 2 * torch.pi, frames).sin()
-    gaping[:, POSE.index("open")], turning[:, POSE.index("yaw")] = 0.13, 0.25 * wave
-    swaying[:, POSE.index("x")] = 0.07 * wave
+    source, driver = (face(person, side) for person in blend_split("test")[1:3])
+    wave = torch.linspace(0, 2 * torch.pi, 16).sin()
     x, y = places(side)
     pole = ((x - 0.12).abs() < 0.025) & (y > 0.5) | (torch.hypot(x - 0.12, y - 0.5) < 0.09)
 
-    def swap(pose: Tensor, poses: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return source.draw(pose), driver.draw(poses), source.draw(poses)
+    def swap(poses: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return source.draw(posed()), driver.draw(poses), source.draw(poses)
 
-    photo, video, truth = swap(rest, swaying)
+    photo, video, truth = swap(posed(x=0.07 * wave, open=0.5 * wave.relu()))
     return {
-        "an open mouth": swap(gaping, mumbling),
-        "a turn": swap(rest, turning),
+        "a held expression": swap(posed(sadness=1, roll=0.05 * wave)),
+        "a turn": swap(posed(yaw=0.25 * wave)),
         "a microphone": (photo.masked_fill(pole, 0.1), video, truth.masked_fill(pole, 0.1)),
     }
 

@@ -1,24 +1,19 @@
 """The scores that single chapters show of their own runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import product
 from statistics import fmean
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from mtclib.data.clips import Clips, Swap
+from mtclib.data.clips import Clips
 from mtclib.evaluation.classifier import load_classifier
 from mtclib.evaluation.evaluate import evaluate
-from mtclib.metrics.swaps import swap_skill
 from mtclib.model import Model
 from mtclib.models.mtcvae import MTCVAE
-from mtclib.nn.blocks import inference
-from mtclib.portrait.warp import Warp
 
 
 def drift(model: Model, clips: Clips, pairs: int = 60, seed: int = 0) -> float:
@@ -77,63 +72,3 @@ def lip_timing(model: Model, sources: Clips, drivers: Clips) -> float:
             output = model.reenact(source.video, driver.video)
             correlations.append(np.corrcoef(mouth(output), mouth(driver.video))[0, 1])
     return fmean(correlations)
-
-
-def answered(clips: Clips, pairs: int) -> Iterator[tuple[Swap, Tensor]]:
-    """Each swap, with a video of its source doing its driver's action.
-
-    That is the true swap, or else a window of the source's own held-out clip, if there is one.
-    """
-    rng = np.random.RandomState(0)
-    for swap in clips.swaps(pairs, 0):
-        source, driver, truth = swap
-        if truth is not None:
-            yield swap, truth
-            continue
-        wanted = source.factors | {"action": driver.factors["action"]}
-        for clip in (clips[i] for i in range(len(clips))):
-            if clip.factors == wanted:
-                start = rng.randint(max(len(clip.video) - len(driver.video), 0) + 1)
-                yield swap, clip.video[start : start + len(driver.video)]
-
-
-def hinted_scores(model: Warp, clips: Clips, pairs: int) -> dict[str, float]:
-    """Why a warp of whole bodies misses: its swaps again, with hints from the answer. Chapter 17.
-
-    It gives ``hint/HINT/action``, ``source_action`` and, given true swaps, ``skill``. The second is
-    how often the result shows the source's own action, where the driver's differs. The hints are:
-
-    - ``none``: the swap as it is.
-    - ``motion``: the codes are read from the answer, with the source itself as their reference.
-    - ``pose``: the source is the answer's first frame, and the driver is the usual one.
-    - ``still``: that source, not moving. It is the control of ``pose``.
-    """
-    judge = load_classifier(clips, model.device)
-    assert judge is not None
-    found = defaultdict[str, defaultdict[str, list[float]]](lambda: defaultdict(list))
-    for (source, driver, truth), answer in answered(clips, pairs):
-        picture = source.video[:1].to(model.device)
-        with inference(model):
-            w = model.motion(answer[None].to(picture), picture)
-            told = model.draw(picture, model.maps(model.read(picture), w)).clamp(0, 1).cpu()
-        outputs = {
-            "none": model.reenact(source.video, driver.video),
-            "motion": told,
-            "pose": model.reenact(answer[:1], driver.video),
-            "still": answer[:1].expand_as(answer),
-        }
-        for hint, output in outputs.items():
-            seen, marks = clips.relabel(judge.read(output)), found[hint]
-            marks["action"].append(seen["action"] == driver.factors["action"])
-            if source.factors["action"] != driver.factors["action"]:
-                marks["source_action"].append(seen["action"] == source.factors["action"])
-            if truth is not None:
-                videos = {"output": output, "source": source.video, "driver": driver.video}
-                for name, video in videos.items():
-                    marks[name].append(float(F.mse_loss(video, truth)))
-    scores = {"none/swaps": float(len(found["none"]["action"]))}
-    for hint, marks in found.items():
-        scores |= {f"{hint}/{k}": fmean(marks[k]) for k in ("action", "source_action") if marks[k]}
-        if marks["output"]:
-            scores[f"{hint}/skill"] = swap_skill(marks["output"], marks["source"], marks["driver"])
-    return {f"hint/{name}": value for name, value in scores.items()}

@@ -13,7 +13,7 @@ from mtclib.book.experiments.tables import TABLES
 from mtclib.runs.saving import locate, read_model
 
 # Records, but of no run.
-BENCHMARKS = {"benchmark", "calibration", "fid", "lips", "lips-held-out"}
+BENCHMARKS = {"benchmark", "calibration", "fid", "lips", "lips-smiles", "emotions"}
 
 
 @pytest.fixture(autouse=True)
@@ -51,9 +51,10 @@ def test_shipped_weights_are_those_of_their_record(name):
     assert mtclib.load(name).history.items() <= record(name)["training"].items()
 
 
-def test_the_face_mesh_scored_the_shipped_warp():
-    scored = recording.lips()
-    assert (scored["data"], len(scored["swaps"])) == ("grid-unseen", 16)
+@pytest.mark.parametrize("name", ["lips", "lips-smiles", "emotions"])
+def test_the_benchmarks_scored_the_shipped_warp_on_test_people(name):
+    scored = recording.lips(name)
+    assert scored.get("data") == "grid-unseen" or scored["split"] == "test"
     assert scored["checksum"] == read_model(locate("warp-grid"))[1]["checksum"]
 
 

@@ -6,10 +6,8 @@ import pytest
 import torch
 
 import mtclib
-from mtclib import Warp, dataset
+from mtclib import dataset
 from mtclib.book.scores.chapters import (
-    answered,
-    hinted_scores,
     lip_timing,
     lost_factors,
     overlapped_skill,
@@ -42,24 +40,3 @@ def test_a_copy_of_one_input_rebuilds_every_factor_and_leaks_the_others(copied, 
 def test_lip_timing_follows_the_drivers_mouth_at_any_range(gain):
     clips, model = dataset("grid", "test"), SimpleNamespace(reenact=lambda _, driver: gain * driver)
     assert lip_timing(model, clips, clips) == pytest.approx(gain / abs(gain))
-
-
-def test_a_filmed_answer_is_the_sources_own_clip_of_the_drivers_action():
-    clips = dataset("weizmann", "test", scenario="appearance")
-    filmed = {(c.factors["identity"], c.factors["action"]): c.video for c in clips}
-    found = list(answered(clips, 40))
-    wanted = [(s.factors["identity"], d.factors["action"]) for s, d, _ in clips.swaps(40, 0)]
-    assert 0 < len(found) == sum(key in filmed for key in wanted) < 40
-    for (source, driver, _), answer in found:
-        whole = filmed[source.factors["identity"], driver.factors["action"]]
-        assert len(answer) == len(driver.video)
-        assert any(torch.equal(frame, answer[0]) for frame in whole)
-
-
-def test_a_warp_that_never_moves_gains_nothing_from_a_hint_of_motion():
-    model = Warp(faces=False).eval()
-    torch.nn.init.zeros_(model.mover.top.weight)
-    scores = hinted_scores(model, dataset("puppets", "test").for_scoring(), 6)
-    assert scores["hint/motion/skill"] == pytest.approx(scores["hint/none/skill"], abs=0.02)
-    assert scores["hint/pose/skill"] == pytest.approx(scores["hint/still/skill"], abs=0.02)
-    assert scores["hint/none/skill"] < scores["hint/still/skill"] < 0.5

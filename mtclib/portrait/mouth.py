@@ -25,7 +25,6 @@ TEETH = {True: (0.3, 1.35), False: (0.23, 1.1)}
 BOLD = 1.35  # an unsure model learns to part lips too little, so in use they move further
 UPPER_SHARE = 0.4  # of a picture's gap, which its upper lip covers in shutting
 BLOOD = [[[1.0]], [[0.65]], [[0.7]]]  # how the inside of a mouth tints the colour of its skin
-SEAM = 0.002  # the squared width of the line between shut lips
 SOFT = 0.012  # the width of the edge of a lip or a tooth
 
 
@@ -40,6 +39,7 @@ class Lips(NamedTuple):
     width: Tensor  # (B, 1, 1, 1): from the centre to a corner
     skin: Tensor  # (B, 3, 1, 1)
     enamel: Tensor  # (B, 3, 1, 1): the colour of teeth in this light
+    flesh: Tensor  # (B, 3, 1, 1): that of the lower lip
 
 
 def lower_faces(frames: Tensor, pose: Tensor, points: Tensor) -> Tensor:
@@ -147,11 +147,19 @@ class Mouth(nn.Module):
             gap = inside.sum(2, True)
             line = ((inside * points[1]).sum(2, True) + 0.03 * line) / (gap + 0.03)
             ajar = (gap * (-dx[:, :, :1].square() / 0.02).softmax(3)).sum((1, 2, 3))
+            if (
+                not self.training
+            ):  # it is too small, as the flows are, and mostly at the lower teeth
+                line, gap = line + 0.4 * (BOLD - 1) * gap, BOLD * gap
         line, gap = (F.avg_pool2d(x, (1, 5), 1, (0, 2), False, False) for x in (line, gap))
         cheeks = gaussian_window(SIDE, -0.1, 0.6, 0.4, lower.device)
         skin = (lower * cheeks).sum((2, 3), keepdim=True)
         enamel = (0.12 + 0.7 * skin + 0.5 * skin.mean(1, keepdim=True)).clamp(max=0.95)
-        return Lips(busy.view(B, SIDE // 2, -1), ajar, line, gap, centre, width, skin, enamel)
+        dx, dy = points[0] - centre[:, :1], points[1] - line - gap / 2 - 0.05
+        lip = (-(dx / 0.2).square() - (dy / 0.03).square()).flatten(2).softmax(2)
+        flesh = (lower.flatten(2) * lip).sum(2).view_as(skin)
+        busy = busy.view(B, SIDE // 2, -1)
+        return Lips(busy, ajar, line, gap, centre, width, skin, enamel, flesh)
 
     def terms(self, lowers: Tensor, lips: Lips, w: Tensor) -> dict[str, Tensor]:
         """Three loss terms: the errors of ``Lips.busy`` and of the gap, and the flows' bend.
@@ -244,14 +252,19 @@ class Mouth(nn.Module):
         # A pixel is in the gap if it is below the moved upper lip, and above the moved lower one.
         gap = (_soft_step(under_upper) - _soft_step(-over_lower)).relu()
         own = gap.minimum(_soft_step(under_upper - upper) - _soft_step(-over_lower - lower))
-        down = (1 - own) * upper.lerp(lower, _soft_step((under_upper - over_lower) / 2))
-        # Where lips meet over teeth the flow jumps across those, and a dark seam hides the jump.
+        # Where lips meet over teeth the flow jumps across those, and a seam of lip hides the jump.
+        # Training needs a soft jump under a dark seam. In use it is sudden, under a pale one.
+        in_use = self.finds_gap and not self.training
+        dark = 0.6 * lips.skin * w.new_tensor(BLOOD)
+        sudden, width, colour = (4, 0.003, 0.9 * lips.flesh) if in_use else (1, 0.002, dark)
+        down = (1 - own) * upper.lerp(lower, _soft_step(sudden * (under_upper - over_lower) / 2))
         hidden = (lower - upper).minimum(_columns(lips.gap, side)[:, None])
-        seam = ramp(hidden, 0.04) * (-(under_upper.square() + over_lower.square()) / SEAM).exp()
+        near = (-(under_upper.square() + over_lower.square()) / width).exp()
+        seam = ramp(hidden, 0.04) * near * (0.9 if in_use else 1)
         along = (places(side, w.device)[0, :1] - lips.centre[:, :1])[:, None]
         shape = self.inside(w).sigmoid()[..., None, None]
         paint = (gap - own) * self._interior(lips, shape, under_upper, over_lower, along)
-        paint = paint.lerp(0.6 * lips.skin[:, None] * along.new_tensor(BLOOD), 0.97 * seam)
+        paint = paint.lerp(colour[:, None], 0.97 * seam)
         gain = (1 - 0.97 * (gap - own)) * (1 - 0.97 * seam)
         return torch.cat([across, down, gain.log(), paint], 2).flatten(0, 1)
 

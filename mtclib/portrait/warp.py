@@ -173,7 +173,8 @@ class Warp(Model):
             lowers = lower_faces(both, pose, places(SIDE, both.device))
             codes.append(self.mouth.motion(lowers, lips := self.mouth.read(lowers[:, 0])))
             if self.settings.lip_gap:
-                shut = (ajar - (lips.ajar - SHUT).relu()).relu() / (ajar + 1e-6)
+                wider = (ajar - lips.ajar).relu()
+                shut = wider / (wider + (lips.ajar - SHUT).relu() + 1e-3)
                 codes.append(shut.view(-1, 1, 1).expand(-1, pose.shape[1], 1))
         return torch.cat(codes, 2)
 

@@ -77,7 +77,8 @@ def test_opencv_draws_as_the_model_does_wherever_the_face_is(corner):
         square = to_floats(np.pad(photo[portrait.place], [*pads, (0, 0)], "edge")[None])
         expected = to_pixels(model.draw(square, maps).clamp(0, 1))[0][portrait.part]
     difference = abs(portrait.drawn(maps[0])[portrait.place].astype(int) - expected)
-    assert difference.mean() < 0.3 < abs(photo[portrait.place].astype(int) - expected).mean()
+    assert difference.mean() < 0.5  # grey levels: OpenCV rounds to bytes twice
+    assert abs(photo[portrait.place].astype(int) - expected).mean() > 5
     assert difference.max() < 20  # so the paint reaches as far, and lies in the same place
 
 

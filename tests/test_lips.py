@@ -25,9 +25,12 @@ def test_the_measures_of_a_mouth_that_opens_half_as_far():
         "nodding/range": 1,
         "found": 0.95,
         "kept": 1,
+        "shut": 1,
         "sharpness": 0.5,
     }
     assert scores == pytest.approx(expected, abs=0.01)  # and nobody blinks
+    meshes["output"][:, lips.LIPS[1]] += 5  # a mouth that hangs open
+    assert lips.measures({"source": photo, "output": photo.repeat(20, 0)}, meshes)["shut"] == 0
 
 
 def test_a_mesh_without_errors_agrees_with_its_mirror_and_a_noisy_one_does_not(monkeypatch):

@@ -122,9 +122,10 @@ class Faces(Clips):
         return face(person, self.size).draw(poses)
 
     def swaps(self, count: int, seed: int, any_causes: bool = False) -> Iterator[Swap]:
-        pairs = super().swaps(sys.maxsize, seed)
-        others = (s for s in pairs if s.source.factors["person"] != s.driver.factors["person"])
-        return islice(others, count)
+        def of_two(swap: Swap) -> bool:  # a training clip of ``talkers`` names nobody
+            return swap.source.factors.get("person", -1) != swap.driver.factors.get("person")
+
+        return islice(filter(of_two, super().swaps(sys.maxsize, seed)), count)
 
     def reenact(self, source: Clip, driver: Clip) -> Tensor | None:
         if "person" not in source.factors or "pose" not in driver.factors:

@@ -147,9 +147,7 @@ class Mouth(nn.Module):
             gap = inside.sum(2, True)
             line = ((inside * points[1]).sum(2, True) + 0.03 * line) / (gap + 0.03)
             ajar = (gap * (-dx[:, :, :1].square() / 0.02).softmax(3)).sum((1, 2, 3))
-            if (
-                not self.training
-            ):  # it is too small, as the flows are, and mostly at the lower teeth
+            if not self.training:  # it is learned too small, mostly at the lower teeth
                 line, gap = line + 0.4 * (BOLD - 1) * gap, BOLD * gap
         line, gap = (F.avg_pool2d(x, (1, 5), 1, (0, 2), False, False) for x in (line, gap))
         cheeks = gaussian_window(SIDE, -0.1, 0.6, 0.4, lower.device)
@@ -213,10 +211,10 @@ class Mouth(nn.Module):
             upper, jaw = upper[..., [0, 2, 2, 2, 2, 2], :], lower[..., 4:, :]
             lip = upper[..., :4, :].lerp(jaw[..., :1, :], (1 - (x / 0.58).square()).relu())
             lower = torch.cat([lip, jaw], 3)
-        if not self.training:
-            upper, lower = (
-                (BOLD * upper, BOLD * lower) if self.finds_gap else (upper, upper.lerp(lower, BOLD))
-            )
+        if not self.training and self.finds_gap:
+            upper, lower = BOLD * upper, BOLD * lower
+        elif not self.training:
+            lower = upper.lerp(lower, BOLD)
         return torch.cat([across, upper, lower], 2)
 
     def parting(self, w: Tensor) -> Tensor:

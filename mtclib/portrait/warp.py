@@ -131,7 +131,7 @@ class Warp(Model):
     :meth:`encode` measures motion from a video's first frame. :meth:`reenact` chooses the frame.
 
     Example:
-        >>> model, photo = Warp(size=32), torch.rand(1, 3, 100, 100)
+        >>> model, photo = Warp(size=32, faces=False), torch.rand(1, 3, 100, 100)
         >>> still = torch.rand(1, 3, 48, 48).expand(5, -1, -1, -1)
         >>> bool((model.reenact(photo, still) - photo).abs().max() < 0.01)
         True

@@ -27,7 +27,7 @@ def built(notebook, folder):
 def test_the_notebook_stores_no_real_face(notebook):
     (cell,) = (c for c in notebook.cells if "filmed" in c.metadata.get("tags", ()))
     assert "FILMED = False" in cell.source and not cell.outputs
-    assert any("PHOTO, DRIVER = None, None" in c.source for c in notebook.cells)
+    assert any("PHOTO, DRIVER = portraits.samples(" in c.source for c in notebook.cells)
 
 
 def test_the_site_draws_real_faces_with_their_credit_and_a_label(notebook, tmp_path):

@@ -47,7 +47,10 @@ def _spot(x: Tensor, y: Tensor, wide: float, high: float) -> Tensor:
 
 
 def _fields(before: Points, after: Points) -> Tensor:
-    """``art.warp_field`` for many frames at once: ``after`` is ``(T, N, 2)``."""
+    """Fields like ``art.warp_field``'s, solved for many frames at once: ``after`` is ``(T, N, 2)``.
+
+    That function's exact values fix the pixels of ``expressions``, so it keeps its own solver.
+    """
     rim = places(2).flatten(1).T * 1.4 + 0.5  # four points outside the picture, which hold still
     knots = torch.cat([torch.tensor(after).float(), rim.expand(len(after), -1, -1)], 1)
     offsets = torch.cat([torch.tensor(before).float(), rim]) - knots

@@ -45,6 +45,7 @@ def recipe(e: Experiment) -> dict[str, Any]:
     )
     found = asdict(cls.Settings(**own)) | asdict(optimisation) | data
     found |= {"seed": e.seed, "steps": e.steps or steps, "data.name": e.data}
+    # These settings act on parts that a warp has only for faces.
     unused = () if found.get("faces", True) else ("mouth_share", "lip_gap", "brows")
     return {key: value for key, value in found.items() if key not in (*SPEED_KEYS, *unused)}
 

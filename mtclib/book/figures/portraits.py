@@ -80,7 +80,7 @@ def hard_cases(side: int = 128) -> dict[str, tuple[Tensor, Tensor, Tensor]]:
     photo, video, truth = swap(posed(x=0.07 * wave, open=0.5 * wave.relu()))
     return {
         "a held expression": swap(posed(sadness=1, roll=0.05 * wave)),
-        "a turn": swap(posed(yaw=0.25 * wave)),
+        "a turn": swap(posed(yaw=0.14 * wave)),
         "a microphone": (photo.masked_fill(pole, 0.1), video, truth.masked_fill(pole, 0.1)),
     }
 

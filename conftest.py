@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from mtclib.data.download import MissingDataError
-
 # Encoded pictures differ in their last bits from one processor to the next.
 SANITISE = {r"base64,[A-Za-z0-9+/=]+": "base64,DATA"}
 
@@ -39,7 +37,9 @@ def pytest_runtest_call(item):
     """Skip what needs public files that cannot be had, unless MTCLIB_DATA promised them."""
     try:
         return (yield)
-    except MissingDataError as error:
-        if os.environ.get("MTCLIB_DATA"):
+    except FileNotFoundError as error:
+        from mtclib.data.download import MissingDataError  # here, as it loads torch
+
+        if os.environ.get("MTCLIB_DATA") or not isinstance(error, MissingDataError):
             raise
         pytest.skip(str(error))

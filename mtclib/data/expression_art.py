@@ -7,11 +7,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy  # it loads each of its parts on first use
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.interpolate import CubicSpline, RBFInterpolator
 from torch import Tensor
 
 Points = NDArray[np.float64]
@@ -106,7 +106,7 @@ def _places(side: int) -> Tensor:
 def warp_field(before: Points, after: Points, side: int = COARSE) -> Tensor:
     """How far away each pixel is fetched, so that ``before`` lands on ``after``: ``(2, S, S)``."""
     rim = np.array([(x, y) for x in (-0.2, 0.5, 1.2) for y in (-0.2, 0.5, 1.25) if x != y or x < 0])
-    fit = RBFInterpolator(
+    fit = scipy.interpolate.RBFInterpolator(
         np.r_[after, rim], np.r_[before - after, 0 * rim], kernel="linear", smoothing=0.002
     )
     return torch.from_numpy(fit(_places(side).view(-1, 2).numpy()).T).float().view(2, side, side)
@@ -126,7 +126,7 @@ def warp(picture: Tensor, fields: Tensor) -> Tensor:
 
 def _lips(marks: Points) -> Points:
     """The inner edges of the upper and the lower lip, as smooth curves: ``(..., 2, 19, 2)``."""
-    spline = CubicSpline(range(7), marks[..., [UPPER, LOWER], :], -2, "natural")
+    spline = scipy.interpolate.CubicSpline(range(7), marks[..., [UPPER, LOWER], :], -2, "natural")
     return np.array(spline(np.arange(19) / 3))
 
 

@@ -1,10 +1,7 @@
 """Blended people who talk, and the mixture of photographs and films on which the warp trains."""
 
 import json
-import sys
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,7 @@ from torch import Tensor
 
 from mtclib.checks import check_count
 from mtclib.data.cache import fingerprint
-from mtclib.data.clips import SPLITS, Clip, Clips, Swap
+from mtclib.data.clips import SPLITS, Clip, Clips
 from mtclib.data.download import public_file, public_names
 from mtclib.data.expressions import BLENDS, NAMES, blended_people, london_names, london_photograph
 from mtclib.data.face_art import POSE, Face, chatter
@@ -120,12 +117,6 @@ class Faces(Clips):
     def render(self, person: int, poses: Tensor) -> Tensor:
         """Any of the 52 people in any poses: float32 ``(T, 3, H, W)``."""
         return face(person, self.size).draw(poses)
-
-    def swaps(self, count: int, seed: int, any_causes: bool = False) -> Iterator[Swap]:
-        def of_two(swap: Swap) -> bool:  # a training clip of ``talkers`` names nobody
-            return swap.source.factors.get("person", -1) != swap.driver.factors.get("person")
-
-        return islice(filter(of_two, super().swaps(sys.maxsize, seed)), count)
 
     def reenact(self, source: Clip, driver: Clip) -> Tensor | None:
         if "person" not in source.factors or "pose" not in driver.factors:

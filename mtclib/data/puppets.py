@@ -119,4 +119,4 @@ class Puppets(Clips):
     def for_scoring(self) -> "Puppets":
         if self.actions == 1:
             return self
-        return Puppets(self.split, self.size, 16, 1, fold=self.fold, scenario=self.scenario)
+        return Puppets(self.split, self.size, 16, 1, len(self), self.fold, self.scenario)

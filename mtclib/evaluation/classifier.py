@@ -26,15 +26,6 @@ from mtclib.runs.saving import PRETRAINED, halved, read_tensors, write_tensors
 from mtclib.text import bar
 
 _TAKEN = frozenset(dir(nn.ModuleDict()))
-SHIPPED_CLASSIFIERS = (
-    "puppets",
-    "expressions",
-    "sprites",
-    "c-dsprites",
-    "dsprites",
-    "moving-mnist",
-    "lpc",
-)
 BATCH = 12
 UNKNOWN = -100  # the class that cross_entropy ignores
 

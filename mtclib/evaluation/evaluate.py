@@ -20,7 +20,8 @@ from mtclib.metrics.swaps import accuracy, chance, r_squared, swap_skill
 from mtclib.model import Codes, Model
 from mtclib.runs.suitability import check_preprocessing
 
-BATCH_VALUES = 32 * 16 * 3 * 64 * 64  # 32 swaps of 16 frames, and fewer of larger videos
+# Four swaps of 16 frames, and fewer of larger videos. More would outgrow a CPU's caches.
+BATCH_VALUES = 4 * 16 * 3 * 64 * 64
 
 Reenact = Callable[[Tensor, Tensor], Tensor]
 Videos = list[Tensor]

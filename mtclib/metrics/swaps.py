@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.ndimage import gaussian_filter
-from scipy.special import entr
 
 RADIUS = 5  # of SSIM's window, which is 11 pixels wide
 
@@ -64,7 +63,8 @@ def entropies(probabilities: ArrayLike) -> Entropies:
     p = np.asarray(probabilities, float)
     if p.ndim != 2 or not len(p) or p.min() < 0 or not np.allclose(p.sum(1), 1, atol=1e-3):
         raise ValueError("Expected probabilities (N, classes), each row of which sums to 1.")
-    conditional, marginal = float(entr(p).sum(1).mean()), float(entr(p.mean(0)).sum())
+    conditional = float(scipy.special.entr(p).sum(1).mean())
+    marginal = float(scipy.special.entr(p.mean(0)).sum())
     return Entropies(conditional, marginal, float(np.exp(marginal - conditional)))
 
 
@@ -82,7 +82,7 @@ def ssim(a: ArrayLike, b: ArrayLike) -> float:
     if not (-1e-4 <= min(x.min(), y.min()) <= max(x.max(), y.max()) <= 1 + 1e-4):
         raise ValueError("The pictures must lie in [0, 1].")
     products = np.stack([x, y, x * y, x * x + y * y])
-    local = gaussian_filter(products, 1.5, radius=RADIUS, axes=(-2, -1))
+    local = scipy.ndimage.gaussian_filter(products, 1.5, radius=RADIUS, axes=(-2, -1))
     mean_x, mean_y, cross, squares = local[..., RADIUS:-RADIUS, RADIUS:-RADIUS]
     both, each = mean_x * mean_y, mean_x**2 + mean_y**2
     brightness = (2 * both + 0.01**2) / (each + 0.01**2)

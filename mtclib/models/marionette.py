@@ -9,12 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mtclib.checks import (
-    Count,
-    Several,
-    Weight,
-    one_of,
-)
+from mtclib.checks import Count, Several, Weight, one_of
 from mtclib.model import Codes, Model, Settings, Stage
 from mtclib.models.presets import PRESETS
 from mtclib.nn.blocks import average_of_first

@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mtclib.portrait.movers import convolutions
 from mtclib.portrait.warping import fetch, gaussian_window, places, pose_flow, ramp, resized
 
 SIDE = 64  # pixels of the lower face that the networks see
@@ -69,21 +70,14 @@ def _columns(values: Tensor, side: int) -> Tensor:
     return F.interpolate(values, (1, side), mode="bilinear")
 
 
-def _convs(*steps: tuple[int, int, int]) -> nn.Sequential:
-    convs = [nn.Conv2d(a, b, 3, stride, 1) for a, b, stride in steps]
-    for conv in convs:
-        nn.init.kaiming_normal_(conv.weight)
-    return nn.Sequential(*(nn.Sequential(conv, nn.SiLU()) for conv in convs))
-
-
 class LipFinder(nn.Module):
     """Scores 32 x 32 places as busy and as ajar, and 64 x 64 as line, corners and perhaps gap."""
 
     def __init__(self, gap: bool) -> None:
         super().__init__()
-        self.fine = _convs((4, 16, 2))
-        self.coarse = _convs((16, 32, 2), (32, 48, 2), (48, 48, 1), (48, 48, 1), (48, 16, 1))
-        self.both = _convs((32, 16, 1))
+        self.fine = convolutions((4, 16, 2))
+        self.coarse = convolutions((16, 32, 2), (32, 48, 2), (48, 48, 1), (48, 48, 1), (48, 16, 1))
+        self.both = convolutions((32, 16, 1))
         self.top = nn.Conv2d(16, 2 + (3 + gap) * 4, 3, 1, 1)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -97,7 +91,7 @@ class MouthEncoder(nn.Module):
 
     def __init__(self, units: int) -> None:
         super().__init__()
-        self.convs = _convs((6, 32, 2), (32, 32, 1), (32, 48, 2), (48, 48, 1), (48, 64, 2))
+        self.convs = convolutions((6, 32, 2), (32, 32, 1), (32, 48, 2), (48, 48, 1), (48, 64, 2))
         self.top = nn.Sequential(nn.Linear(64 * 4 * 6, 96), nn.SiLU(), nn.Linear(96, units))
 
     def forward(self, now: Tensor) -> Tensor:

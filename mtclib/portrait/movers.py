@@ -17,6 +17,14 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(conv, nn.GroupNorm(4, outputs), nn.SiLU())
 
 
+def convolutions(*steps: tuple[int, int, int]) -> nn.Sequential:
+    """A 3 x 3 convolution and a SiLU for each of the ``steps``: its inputs, outputs and stride."""
+    convs = [nn.Conv2d(a, b, 3, stride, 1) for a, b, stride in steps]
+    for conv in convs:
+        nn.init.kaiming_normal_(conv.weight)
+    return nn.Sequential(*(nn.Sequential(conv, nn.SiLU()) for conv in convs))
+
+
 def _with_coordinates(x: Tensor) -> Tensor:
     """Feature maps with two more channels, which hold each pixel's x and y."""
     x = torch.cat([x, places(x.shape[-1], x.device).expand(len(x), -1, -1, -1).to(x)], 1)
@@ -28,11 +36,7 @@ class ChangeEncoder(nn.Module):
 
     def __init__(self, units: int) -> None:
         super().__init__()
-        steps = [(3, 16, 2), (16, 32, 2), (34, 32, 1), (32, 48, 2), (48, 64, 2)]
-        convs = [nn.Conv2d(a, b, 3, stride, 1) for a, b, stride in steps]
-        for conv in convs:
-            nn.init.kaiming_normal_(conv.weight)
-        layers = [nn.Sequential(conv, nn.SiLU()) for conv in convs]
+        layers = convolutions((3, 16, 2), (16, 32, 2), (34, 32, 1), (32, 48, 2), (48, 64, 2))
         self.near, self.far = nn.Sequential(*layers[:2]), nn.Sequential(*layers[2:])
         self.top = nn.Sequential(nn.Linear(64, 96), nn.SiLU(), nn.Linear(96, units))
 

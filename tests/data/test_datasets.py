@@ -174,3 +174,9 @@ def test_no_network_names_the_way_out(tmp_path, monkeypatch):
     monkeypatch.setattr(requests, "get", offline)
     with pytest.raises(download.MissingDataError, match="set MTCLIB_DATA"):
         dataset("sprites")
+
+
+@pytest.mark.parametrize("actions", [1, 3])
+def test_puppets_are_scored_on_the_characters_that_were_asked_for(actions):
+    clips = dataset("puppets", "test", clips=12, actions=actions, scenario="appearance")
+    assert list(clips.for_scoring().characters) == list(clips.characters) and len(clips) == 12

@@ -102,7 +102,7 @@ def test_a_record_tells_two_fits_of_the_classifier_apart(quick, monkeypatch, tmp
     trial = Experiment("weizmann", {"size": 32}, steps=1, pairs=2)
 
     def recorded(name, e=trial):
-        execute.run(name, e, tmp_path / "runs", tmp_path, None, "cpu")
+        execute.run(name, e, tmp_path / "runs", tmp_path, "cpu")
         return json.loads((tmp_path / f"{name}.json").read_text())["hardware"].get("judge")
 
     here, again = recorded("a"), recorded("b")

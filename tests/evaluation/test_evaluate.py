@@ -1,4 +1,4 @@
-from itertools import islice
+from itertools import islice, tee
 from types import SimpleNamespace
 
 import numpy as np
@@ -48,11 +48,14 @@ def names_of_scores(name):
 )
 def test_the_truth_satisfies_the_judge(name):
     clips = mtclib.dataset(name, "test")
-    truths = (swap.truth for swap in clips.for_scoring().swaps(300, seed=0))
+    clips = clips.for_scoring()
+    asked, answered = tee(clips.swaps(300, seed=0))  # so that each is rendered once
 
     def oracle(source, driver):
-        return source if source is driver else next(truths)
+        return source if source is driver else next(answered).truth
 
+    swaps = clips.swaps
+    clips.swaps = lambda count, seed: asked if count == 300 else swaps(count, seed)
     scores = mtclib.evaluate(oracle, clips, pairs=300)
     assert scores.keys() == names_of_scores(name)
     assert min(accuracies(scores) + tracks(scores)) >= 0.98

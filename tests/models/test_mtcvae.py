@@ -63,7 +63,7 @@ def literal_terms(model, windows):
     ids=str,
 )
 def test_loss_equals_the_literal_equations_in_value_and_gradient(settings):
-    model = build(blind_weight=0.7, beta=3.0, **settings)
+    model = build(blind_weight=0.7, beta=3.0, filters=8, **settings)
     windows = torch.rand(3 if settings["networks"] == "compact" else 2, model.window, 3, 32, 32)
     torch.optim.swa_utils.update_bn([windows], model)  # realistic statistics, which then stay fixed
     model, windows = model.double().eval(), windows.double()

@@ -1,11 +1,14 @@
 """What makes a step faster must not change what it computes."""
 
+from dataclasses import asdict
+
 import pytest
 import torch
 
 import mtclib
 from benchmarks.steps import algorithm_1
 from mtclib.models import MODELS
+from mtclib.models.presets import preset_settings
 from mtclib.nn import gaussian
 from mtclib.nn.optimiser import Optimiser
 from mtclib.runs import speed
@@ -15,13 +18,17 @@ from mtclib.trainer import backward
 from tests.runs.helpers import OneDevice
 
 CLIPS = list(mtclib.dataset("puppets", size=32, frames=48, clips=4))
-CASES = [
-    (m, p, d)
-    for m in MODELS
-    for p in MODELS[m].presets
-    for d in MODELS[m].presets[p]
-    if p == "small" or d == "default"
-]
+
+
+def kinds_of_model():
+    """One preset for each choice of networks and terms. Other widths and weights add no code."""
+    kinds = {}
+    for name, cls in MODELS.items():
+        for preset, data in [*(("small", d) for d in cls.presets["small"]), ("paper", "default")]:
+            settings = asdict(cls.Settings()) | preset_settings(cls, preset, data)
+            choices = {k: v if isinstance(v, str) else bool(v) for k, v in settings.items()}
+            kinds.setdefault((name, frozenset(choices.items())), (name, preset, data))
+    return list(kinds.values())
 
 
 def make(name, preset="small", data="default", **changes):
@@ -35,7 +42,7 @@ def test_a_stray_cpu_tensor_is_caught():
 
 
 @pytest.mark.parametrize("augmented", [False, True])
-@pytest.mark.parametrize(("name", "preset", "data"), CASES)
+@pytest.mark.parametrize(("name", "preset", "data"), kinds_of_model())
 def test_training_and_inference_stay_on_the_models_device(
     monkeypatch, name, preset, data, augmented
 ):

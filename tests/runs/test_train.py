@@ -103,9 +103,12 @@ def test_windows_reach_both_ends_of_a_clip():
 
 @pytest.mark.parametrize("name", MODELS)
 def test_paper_preset_takes_a_step(tmp_path, name):
-    settings = {"batch": 2, "data.frames": 16} | ({"size": 32} if name == "dsvae" else {})
-    model = train(tmp_path, name, "puppets", 2, settings, "auto", preset="paper")
-    assert model.history["steps"] == 2 and all(p.isfinite().all() for p in model.parameters())
+    size, steps = (32, 1) if name == "dsvae" else (64, 2)  # each of its checkpoints is 1 GB
+    settings = {"size": size, "batch": 2, "data.frames": 16, "data.clips": 4}
+    val = mtclib.dataset("puppets", "val", size=size, frames=2, clips=2)
+    model = train(tmp_path, name, "puppets", steps, settings, "auto", preset="paper", val=val)
+    assert model.history["steps"] == steps
+    assert all(p.isfinite().all() for p in model.parameters())
 
 
 @pytest.mark.slow

@@ -185,10 +185,14 @@ def test_the_tab_key_reaches_every_control_and_on_a_phone_on_its_side_no_picture
     assert page.evaluate("document.documentElement.scrollWidth") <= 667
 
 
+def megabytes(site):
+    """Of the page's files without the warp's graph, and with it."""
+    files = json.loads((site / "html/_static/playground/manifest.json").read_text())["files"]
+    return (sum(files.values()) - files["warp-grid.onnx"]) / 1e6, sum(files.values()) / 1e6
+
+
 def test_loading_shows_its_progress_and_can_be_tried_again(live_site, browser, address):
-    manifest = json.loads((live_site / "html/_static/playground/manifest.json").read_text())
-    total = sum(manifest["files"].values()) / 1e6
-    rest = total - manifest["files"]["warp-grid.onnx"] / 1e6
+    rest, total = megabytes(live_site)
     with browser.new_context(reduced_motion="reduce") as context:
         page, held = context.new_page(), []
         page.set_default_timeout(180_000)
@@ -215,9 +219,16 @@ def test_a_stalled_download_says_so_and_may_still_end(live_site, browser, addres
         page, held = context.new_page(), []
         page.set_default_timeout(180_000)
         page.route(f"**/{name}", lambda route: held.append(route))
+        page.clock.install()
         page.goto(address, wait_until="commit")
         page.get_by_text("Loading the models").wait_for()
         assert "JavaScript" not in page.locator("article").first.inner_text()
+        while not held:
+            page.wait_for_timeout(50)
+        if name.endswith(".onnx"):  # each of the other files would put the warning off
+            page.get_by_text("{:.1f} of {:.1f} MB".format(*megabytes(live_site))).wait_for()
+            page.wait_for_timeout(500)
+        page.clock.fast_forward(10_000)
         page.get_by_text("The download has stalled").wait_for()
         expect(page.get_by_role("button", name="Try again")).to_be_visible()
         held[0].continue_()

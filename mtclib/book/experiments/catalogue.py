@@ -152,7 +152,6 @@ _STRANGERS = [
 WARPED_BODIES = {
     **{f"warp-weizmann-people{k}": e for k, e in enumerate(_STRANGERS)},
     "warp-weizmann-longer": replace(_STRANGERS[0], steps=2000),
-    "warp-puppets": Experiment("puppets", {"data.clips": 200}, 1000, pairs=100, model="warp"),
 }
 
 # The warp's loss on faces, without the parts that only a face has. A window has four frames.

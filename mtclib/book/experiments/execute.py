@@ -2,56 +2,32 @@
 
 import json
 import platform
+from collections.abc import Callable
 from dataclasses import asdict
 from glob import escape
 from pathlib import Path
 from statistics import fmean
 
 import torch
-from torch import Tensor
 
-from mtclib.book.experiments.catalogue import (
-    EXPERIMENTS,
-    PAPERS_DATA,
-    SHIPPED,
-    ZOO,
-    Experiment,
-    model_class,
-)
-from mtclib.book.experiments.recording import (
-    recipe,
-    scored_clips,
-    shown_faces,
-    shown_swaps,
-    versions,
-)
+from mtclib.book.experiments.catalogue import SHIPPED, Experiment, model_class
+from mtclib.book.experiments.recording import recipe, scored_clips, shown_faces, versions
 from mtclib.book.scores import papers
-from mtclib.book.scores.chapters import (
-    drift,
-    lip_timing,
-    lost_factors,
-    overlapped_skill,
-)
 from mtclib.book.scores.sources import source_scores
 from mtclib.checks import BuiltIn
-from mtclib.data import dataset
 from mtclib.data.cache import digest
 from mtclib.data.clips import Clips
 from mtclib.data.expressions import Expressions
 from mtclib.evaluation.classifier import fitted_checksum
-from mtclib.evaluation.evaluate import evaluate, unlabelled_scores
+from mtclib.evaluation.evaluate import evaluate
 from mtclib.files import atomic, read_rows
 from mtclib.model import Model
-from mtclib.models.mtcvae import MTCVAE
 from mtclib.models.shuffleflow import ShuffleFlow
 from mtclib.runs.checkpoint import LOG, read_checkpoint
 from mtclib.runs.saving import load, save
 from mtclib.trainer import train
 from mtclib.video.sheets import grid
 from mtclib.video.write import write_video
-
-# The runs whose `shown_swaps` a chapter plays.
-ANIMATED = {*PAPERS_DATA, "flow-seed0", "unshuffled-seed0"}
 
 
 def _holds(folder: Path, e: Experiment) -> bool:
@@ -104,62 +80,30 @@ def trained(e: Experiment, folder: Path, device: str) -> Model:
     )
 
 
-def _chapter_scores(name: str, e: Experiment, model: Model, clips: Clips) -> dict[str, float]:
-    """What single chapters show of their own runs."""
-    scores = dict[str, float]()
-    if isinstance(model, MTCVAE) and e.data == "puppets":
-        if not model.settings.overlap_tail:
-            scores |= overlapped_skill(model, clips, e.pairs)
-        longer = dataset(BuiltIn("puppets"), "test", size=model.settings.size, frames=45)
-        scores["drift"] = drift(model, longer, pairs=40)
-    if name in PAPERS_DATA:
-        scores |= lost_factors(model, clips, e.pairs)
-    if name in ZOO:
-        scores |= unlabelled_scores(model, clips, pairs=100, seed=0)
-    if isinstance(model, ShuffleFlow) and e.data == "c-dsprites":
-        videos = torch.stack([clips[i].video for i in range(100)])
-        elbo = model.elbo(videos, torch.Generator().manual_seed(0))
-        scores["elbo"] = float(elbo.mean())
-    if e.data == "grid":
-        scores["known/lip_timing"] = lip_timing(model, dataset(BuiltIn("grid"), "train"), clips)
-    return scores
-
-
-def _picture(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | None:
-    """Outputs only: filmed faces and the Sprites art are not ours to ship."""
-    blends = isinstance(clips, Expressions) and clips.people == "blends"
-    if blends and e.seed == 0 and name not in SHIPPED:
-        return grid([[model.reenact(s, d)[[apex]] for s, d, _, apex in shown_faces(clips)]])
-    if name in ("mtcvae-grid", "shuffleflow-grid"):
-        known = dataset(BuiltIn("grid"), "train")
-        sources = [known[0], known[1], known[2], known[3], clips[1]]
-        return grid([[model.reenact(source.video, clips[0].video) for source in sources]])
-    if name in ("mtcvae-sprites", "shuffleflow-sprites"):
-        chosen = [clips[i * (len(clips) // 6 + 2) % len(clips)].video for i in range(6)]
-        return grid([[model.reenact(source, driver) for driver in chosen] for source in chosen])
-    if name in ANIMATED:  # rows: the swaps, and the reconstructions of their sources and drivers
-        swaps = shown_swaps(e.data, any_causes=name in PAPERS_DATA)
-        pairs = [(source.video, driver.video) for source, driver, _ in swaps]
-        rows = [(0, 1), (0, 0), (1, 1)] if name in PAPERS_DATA else [(0, 1)]
-        return grid([[model.reenact(pair[i], pair[j]) for pair in pairs] for i, j in rows])
-    return None
-
-
 def run(
-    name: str, e: Experiment, runs: Path, records: Path, weights: Path | None, device: str
+    name: str,
+    e: Experiment,
+    runs: Path,
+    records: Path,
+    device: str,
+    more: Callable[[Model, Clips], dict[str, float]] | None = None,
 ) -> dict[str, float]:
-    """Train or resume under ``runs``, then score the weights as they ship: in half precision.
+    """Train or resume under ``runs``, then score the weights as they would ship: in half precision.
 
-    If the run is one that ships, those weights go into ``weights``.
+    ``more`` gives further scores for the record.
     """
     folder = folder_of(name, e, runs)
     model = trained(e, folder, device)
-    halved = (weights if weights and name in SHIPPED else folder) / f"{name}.safetensors"
+    halved = folder / f"{name}.safetensors"
     save(model, halved, half=True)
     model, clips = load(halved, device, cls=type(model)), scored_clips(e)
     scores = evaluate(model, clips, pairs=e.pairs)
     if e.data == "expressions":
         scores |= source_scores(model, clips, e.pairs)
+    blends = isinstance(clips, Expressions) and clips.people == "blends"  # they show nobody
+    if blends and e.seed == 0 and name not in SHIPPED:
+        faces = [model.reenact(s, d)[[apex]] for s, d, _, apex in shown_faces(clips)]
+        write_video(records / f"{name}.webp", grid([faces]), clips.fps)
     if e.protocol == "codes":
         clips, count = clips.for_scoring(), e.pairs * 3 // 2
         scores |= papers.code_scores(model, clips, count)
@@ -170,10 +114,7 @@ def run(
         scores |= {"loss/first": losses[0], "loss/last": fmean(losses[-(len(losses) // 10 + 1) :])}
     if e.protocol == "samples":
         scores |= papers.sample_scores(model, clips, e.pairs)
-    if name in EXPERIMENTS:
-        scores |= _chapter_scores(name, e, model, clips)
-    if (picture := _picture(name, e, model, clips)) is not None:
-        write_video(records / f"{name}.webp", picture, clips.fps)
+    scores |= more(model, clips) if more else {}
     gpu = model.device.type == "cuda"
     content = {
         "training": model.history | {"parameters": sum(p.numel() for p in model.parameters())},

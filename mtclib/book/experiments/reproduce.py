@@ -60,7 +60,7 @@ def _work(out: Path, device: str, threads: int, job: tuple[str, Experiment]) -> 
     try:
         with catch_warnings():
             filterwarnings("ignore", "Not computed")  # the table shows a dash
-            run(*job, out, out / "records", None, device)
+            run(*job, out, out / "records", device)
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
         return f"{job[0]}: {error}"
     print(f"Finished {job[0]}.", file=sys.stderr)

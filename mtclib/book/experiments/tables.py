@@ -304,11 +304,11 @@ TABLES = {
         "The warp on whole bodies",
         "swaps",
         {
-            "warp": _warp(*(name for name in WARPED_BODIES if "people" in name), "warp-puppets"),
+            "warp": _warp(*(name for name in WARPED_BODIES if "people" in name)),
             "four times the steps": _warp("warp-weizmann-longer"),
         },
-        ("accuracy/*", "control/*", "swap_skill"),
-        ("weizmann", "puppets"),
+        ("accuracy/*", "control/*"),
+        ("weizmann",),
         (),
     ),
 }

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-# From Okabe and Ito's set. Content and motion keep their colours on every page.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+from mtclib.evaluation.curves import COLOURS
+
+# Content and motion keep their colours on every page.
 CONTENT, MOTION, LOSS, PINK = COLOURS[:4]
 GREY = "#69727D"
 

@@ -41,13 +41,18 @@ def test_a_run_from_before_a_setting_existed_is_found_and_a_changed_one_is_not(
     assert not folder_of("trial", e, tmp_path).exists()
 
 
-def test_a_run_on_faces_keeps_its_outputs_at_the_apex(monkeypatch, tmp_path):
+@pytest.fixture
+def copying(monkeypatch):
+    """A run that trains and scores nothing, and whose model copies its driver."""
     monkeypatch.setattr(mtclib.MTCVAE, "reenact", lambda model, source, driver: driver)
     monkeypatch.setattr(execute, "trained", lambda *_: mtclib.load("mtcvae-expressions"))
     monkeypatch.setattr(execute, "evaluate", lambda *_, **options: {})
     monkeypatch.setattr(execute, "source_scores", lambda *_: {})
+
+
+def test_a_run_on_faces_keeps_its_outputs_at_the_apex(copying, tmp_path):
     e = Experiment("expressions", {"data.scenario": "motion"})
-    execute.run("copy", e, tmp_path, tmp_path, None, "cpu")
+    execute.run("copy", e, tmp_path, tmp_path, "cpu")
     found = {key: torch.cat(faces) for key, faces in recorded_faces("copy", tmp_path).items()}
     errors = {key: (faces - found["output"]).abs().mean() for key, faces in found.items()}
     assert found["output"].shape == (6, 3, 64, 64) and errors["driver"] < 0.02 < errors["truth"]
@@ -55,6 +60,7 @@ def test_a_run_on_faces_keeps_its_outputs_at_the_apex(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(("people", "seed"), [("london", 0), ("blends", 1)])
-def test_the_photographs_and_later_seeds_keep_no_picture(people, seed):
+def test_the_photographs_and_later_seeds_keep_no_picture(copying, tmp_path, people, seed):
     e = Experiment("expressions", {"data.people": people}, seed=seed)
-    assert execute._picture("run", e, None, scored_clips(e)) is None
+    execute.run("copy", e, tmp_path, tmp_path, "cpu")
+    assert [path.name for path in tmp_path.glob("copy.*")] == ["copy.json"]

@@ -104,7 +104,7 @@ def test_changed_settings_make_a_record_stale():
 
 
 def test_the_mouths_share_of_the_steps_matters_only_to_a_warp_of_faces():
-    for name, matters in {"warp-grid": True, "warp-puppets": False}.items():
+    for name, matters in {"warp-grid": True, "warp-weizmann-longer": False}.items():
         content = record(name)
         content["training"]["mouth_share"] = 0.123
         assert bool(staleness(EXPERIMENTS[name], content)) == matters

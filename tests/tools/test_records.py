@@ -1,5 +1,7 @@
 """The scores that single chapters show of their own runs."""
 
+import json
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -7,11 +9,9 @@ import torch
 
 import mtclib
 from mtclib import dataset
-from mtclib.book.scores.chapters import (
-    lip_timing,
-    lost_factors,
-    overlapped_skill,
-)
+from mtclib.book.experiments.catalogue import SHIPPED, Experiment
+from tools import records
+from tools.records import lip_timing, lost_factors, overlapped_skill
 
 
 def test_overlapping_gives_back_the_skill_that_padding_loses():
@@ -40,3 +40,19 @@ def test_a_copy_of_one_input_rebuilds_every_factor_and_leaks_the_others(copied, 
 def test_lip_timing_follows_the_drivers_mouth_at_any_range(gain):
     clips, model = dataset("grid", "test"), SimpleNamespace(reenact=lambda _, driver: gain * driver)
     assert lip_timing(model, clips, clips) == pytest.approx(gain / abs(gain))
+
+
+def test_shipping_replaces_the_record_the_animation_and_the_weights(tmp_path, monkeypatch):
+    name, package = "flow-seed0", tmp_path / "package"
+    trial = Experiment("c-dsprites", {"data.clips": 4}, 2, pairs=2, model="shuffleflow")
+    monkeypatch.setattr(records, "every_run", lambda folder: {name: trial})
+    monkeypatch.setitem(SHIPPED, name, trial)
+    for folder in ("RECORDS", "PRETRAINED"):
+        monkeypatch.setattr(records, folder, package)
+    monkeypatch.setattr(sys, "argv", ["", name, "--ship", "-o", str(tmp_path / "runs")])
+    records.main()
+    record = json.loads((package / f"{name}.json").read_text())
+    assert {"elbo", "swap_skill"} <= record["scores"].keys()
+    shipped = mtclib.load(package / f"{name}.safetensors")
+    assert shipped.history.items() <= record["training"].items()
+    assert mtclib.read_video(package / f"{name}.webp").shape[1:3] == (64, 4 * 66 - 2)

@@ -6,7 +6,7 @@ With --ship, the results replace the package's records and weights.
 import argparse
 import shutil
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -18,6 +18,7 @@ from torch import Tensor
 
 from mtclib import MTCVAE, Model, ShuffleFlow, dataset, evaluate, write_video
 from mtclib.book.experiments.catalogue import (
+    BLIND,
     EXPERIMENTS,
     PAPERS_DATA,
     RECORDS,
@@ -37,6 +38,20 @@ from mtclib.video.sheets import grid
 
 ANIMATED = {*PAPERS_DATA, "flow-seed0", "unshuffled-seed0"}  # a chapter plays their `shown_swaps`
 JUDGED = ("puppets", "expressions", "sprites", "c-dsprites", "dsprites", "moving-mnist", "lpc")
+
+
+def drift(model: Model, clips: Clips, pairs: int = 60, seed: int = 0) -> float:
+    """How much a swap changes when the content is read from the source's last chunk, not its first.
+
+    It is a root mean square, in grey levels from 0 to 255. Chapter 4.
+    """
+    squares = []
+    for source, driver, _ in clips.swaps(pairs, seed):
+        contents = model.encode(source.video[None], pool=False).content
+        codes = model.encode(driver.video[None])
+        first, last = (model.decode(replace(codes, content=contents[:, k])) for k in (0, -1))
+        squares.append((first - last).square().mean())
+    return 255 * float(torch.stack(squares).mean().sqrt())
 
 
 def overlapped_skill(model: MTCVAE, clips: Clips, pairs: int) -> dict[str, float]:
@@ -88,6 +103,9 @@ def scores(name: str, e: Experiment, model: Model, clips: Clips) -> dict[str, fl
     found = dict[str, float]()
     if isinstance(model, MTCVAE) and e.data == "puppets" and not model.settings.overlap_tail:
         found |= overlapped_skill(model, clips, e.pairs)
+    if name in BLIND and e.data == "puppets":
+        longer = dataset(BuiltIn("puppets"), "test", size=model.settings.size, frames=45)
+        found["drift"] = drift(model, longer, pairs=40)
     if name in PAPERS_DATA:
         found |= lost_factors(model, clips, e.pairs)
     if name in ZOO:

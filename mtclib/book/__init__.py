@@ -46,16 +46,6 @@ PREFIXES = {("mtcvae", "puppets"): "", ("shuffleflow", "c-dsprites"): "flow-"}
 SHIPPED_AS = {("warp", "talkers"): "warp-grid"}  # the others are named after model and data
 
 
-def run_folder(runs: str | Path, name: str, steps: int | None) -> Path:
-    """Each length of run has its own folder, so a short trial never stands in for the full run.
-
-    Example:
-        >>> run_folder("runs", "small", None).name, run_folder("runs", "small", 50).name
-        ('small', 'small-50-steps')
-    """
-    return Path(runs) / (name if steps is None else f"{name}-{steps}-steps")
-
-
 def chapter_model(
     name: str, data: str, mode: str = "shipped", runs: str | Path = "runs", steps: int | None = None
 ) -> "mtclib.Model":
@@ -79,7 +69,8 @@ def chapter_model(
         if mode == "shipped":
             shipped = BuiltIn(SHIPPED_AS.get((name, data), f"{name}-{data}"))
             return mtclib.load(shipped, device="auto")
-        folder = run_folder(runs, PREFIXES.get((name, data), f"{name}-") + mode, steps)
+        length = "" if steps is None else f"-{steps}-steps"  # so a trial never passes for the run
+        folder = Path(runs, PREFIXES.get((name, data), f"{name}-") + mode + length)
         model = mtclib.train(name, BuiltIn(data), folder, preset=mode, steps=steps)
     except BaseException:
         if notebook := get_ipython():

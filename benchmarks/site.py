@@ -25,6 +25,12 @@ from mtclib.video.write import to_pixels
 ROOT = Path(__file__).parents[1]
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
+FLAGS = (
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    # Menus and spare processes for each new window, and gliding to each element, double a visit.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess",
+    "--disable-smooth-scrolling",
+)
 
 
 # The frames a second that the page draws, in each of so many seconds. No frame is drawn twice.
@@ -68,12 +74,11 @@ def offline_browser(*flags: str) -> Iterator[Browser]:
     """Headless Chromium in which no name resolves, so it has no network beyond this machine."""
     if CHROMIUM is None:
         raise FileNotFoundError("Neither Chromium nor Chrome is on the PATH.")
-    with sync_playwright() as playwright:
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        with playwright.chromium.launch(
-            executable_path=CHROMIUM, args=[offline, *flags]
-        ) as browser:
-            yield browser
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=CHROMIUM, args=[*FLAGS, *flags]) as browser,
+    ):
+        yield browser
 
 
 def scene(index: int, shape: tuple[int, int], side: int, frames: int = 1) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, groupby, islice, pairwise, tee
 from math import ceil
 from operator import attrgetter
@@ -86,6 +87,7 @@ def _shots(crops: Iterable[Tensor]) -> Iterator[Frame]:
     """Find the cuts: where a face is unlike what was last seen, and like the next crop."""
     detect, middle = face.haar(), np.array([32, 32, 64 / face.MARGIN])
 
+    @lru_cache(2)  # the last face is asked about for as long as it is hidden
     def shows_face(crop: Tensor) -> bool:
         grey = Image.fromarray((255 * resized(crop, 64)[0].mean(0)).byte().cpu().numpy())
         return any(face.distance(box, middle) < face.JUMP for box in detect(grey))

@@ -41,6 +41,7 @@ def unpacked(tmp_path_factory):
 def expected(unpacked, release, monkeypatch):
     """What the release gave. The test runs among its files, and must copy what it changes."""
     monkeypatch.chdir(unpacked / release)
+    monkeypatch.setattr("mtclib.runs.watch.PREVIEWS", 1)  # or each of the few steps would get one
     shutil.rmtree("copy", ignore_errors=True)
     return json.loads(Path("expected.json").read_text("utf-8"))
 

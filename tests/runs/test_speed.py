@@ -41,8 +41,11 @@ def test_a_stray_cpu_tensor_is_caught():
         torch.nn.functional.linear(torch.ones(2, 3, device="meta"), torch.ones(4, 3))
 
 
-@pytest.mark.parametrize("augmented", [False, True])
-@pytest.mark.parametrize(("name", "preset", "data"), kinds_of_model())
+@pytest.mark.parametrize(
+    ("name", "preset", "data", "augmented"),
+    [(*kind, True) for kind in kinds_of_model()]  # only MTC-VAE has other code for False
+    + [(*kind, False) for kind in kinds_of_model() if kind[0] == "mtcvae"],
+)
 def test_training_and_inference_stay_on_the_models_device(
     monkeypatch, name, preset, data, augmented
 ):

@@ -127,6 +127,10 @@ def animation(name: str, e: Experiment, model: Model, clips: Clips) -> Tensor | 
     if name in ("mtcvae-sprites", "shuffleflow-sprites"):
         chosen = [clips[i * (len(clips) // 6 + 2) % len(clips)].video for i in range(6)]
         return grid([[model.reenact(source, driver) for driver in chosen] for source in chosen])
+    if name == "flow-conditional":  # chapter 13's small shapes, which drive its large ones
+        some = list(dataset(BuiltIn(e.data), "test", frames=32, clips=150))
+        small, large = ([c.video for c in some if c.factors["size"] == k][:16] for k in (0, 5))
+        return grid([list(map(model.reenact, large, small))])
     if name in ANIMATED:  # rows: the swaps, and the reconstructions of their sources and drivers
         swaps = shown_swaps(e.data, any_causes=name in PAPERS_DATA)
         pairs = [(source.video, driver.video) for source, driver, _ in swaps]

@@ -107,6 +107,7 @@ def build_alone(pages: dict[str, str], folder: Path) -> list[Path]:
     names = list(map(Path, pages))
     shutil.copytree(ROOT / "book/_static", folder / "book/_static")
     shutil.copytree(ROOT / "mtclib/book/diagrams", folder / "mtclib/book/diagrams")
+    shutil.copy(ROOT / "CHANGELOG.md", folder)  # a page includes it
     for name, text in pages.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")

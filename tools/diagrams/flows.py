@@ -93,4 +93,4 @@ def autoregressive_layer(d: Canvas) -> None:
         before = x
     d.note(4, 30, "frames", align="left")
     d.note(4, 96, "predict", LOSS, "left")
-    d.note(4, 162, "surprises", MOTION, "left")
+    d.note(4, 162, "errors", MOTION, "left")

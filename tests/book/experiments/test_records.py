@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +114,14 @@ def test_the_mouths_share_of_the_steps_matters_only_to_a_warp_of_faces():
 def test_a_pattern_shows_the_worst_score_of_each_run():
     rows = {"m": {"accuracy/a": [0.9, 0.1], "accuracy/b": [0.3, 0.5], "steps": [7, 7]}}
     assert shown(rows, {"accuracy/*": "worst"}) == {"m": {"worst": "0.20 ± 0.14", "runs": 2}}
+
+
+@pytest.mark.parametrize("movement", ["opening", "width", "blinks", "nodding"])
+def test_the_reference_page_gives_the_warps_recorded_scores(movement):
+    talkers, smiles = (recording.lips(name)["scores"] for name in ("lips", "lips-smiles"))
+    cells = [
+        f"{scores[f'{movement}/timing']:.2f} / {scores[f'{movement}/range']:.2f}"
+        for scores in (talkers["warp"], smiles["warp"], talkers["flow"])
+    ]
+    row = " | ".join([movement, *cells, f"{talkers['mirror'][f'{movement}/timing']:.2f}"])
+    assert row in (Path(__file__).parents[3] / "book/reference/command-line.md").read_text("utf-8")

@@ -20,8 +20,8 @@ from mtclib.metrics.swaps import accuracy, chance, r_squared, swap_skill
 from mtclib.model import Codes, Model
 from mtclib.runs.suitability import check_preprocessing
 
-# Four swaps of 16 frames, and fewer of larger videos. More would outgrow a CPU's caches.
-BATCH_VALUES = 4 * 16 * 3 * 64 * 64
+BATCH_VALUES = 4 * 16 * 3 * 64 * 64  # 4 swaps of 16 frames: more would outgrow a CPU's caches
+GPU_FACTOR = 8  # a GPU takes so many times as much, or it would idle
 
 Reenact = Callable[[Tensor, Tensor], Tensor]
 Videos = list[Tensor]
@@ -140,6 +140,7 @@ def _swap_scores(
 ) -> dict[str, float]:
     next(clips.swaps(1, seed))  # before a classifier is fitted in vain
     classifier = given or load_classifier(clips, device_of(model))
+    most = BATCH_VALUES * (1 if str(device_of(model)) == "cpu" else GPU_FACTOR)
     answers, errors, tracks = (defaultdict[str, list[Any]](list) for _ in range(3))
 
     def reenact(sources: Videos, drivers: Videos) -> list[Tensor]:
@@ -160,10 +161,10 @@ def _swap_scores(
         for name in (name for name in names if name in giver.factors):
             answers[f"accuracy/{name}"].append((seen[name], giver.factors[name]))
 
-    for batch in _batches(clips.swaps(pairs, seed, any_causes=True) if clips.causes else ()):
+    for batch in _batches(clips.swaps(pairs, seed, any_causes=True) if clips.causes else (), most):
         for swap, _, seen in answered(batch):
             mark(clips.content_factors, seen, swap.source)
-    for batch in _batches(clips.swaps(pairs, seed)):
+    for batch in _batches(clips.swaps(pairs, seed), most):
         for (source, driver, truth), output, seen in answered(batch):
             if not clips.causes:
                 mark(clips.content_factors, seen, source)
@@ -196,13 +197,13 @@ def _swap_scores(
     return scores | {"swaps": pairs}
 
 
-def _batches(swaps: Iterable[Swap]) -> Iterator[list[Swap]]:
-    """Gather swaps until their videos hold ``BATCH_VALUES`` numbers."""
+def _batches(swaps: Iterable[Swap], most: int) -> Iterator[list[Swap]]:
+    """Gather swaps until their videos hold ``most`` numbers."""
     batch, values = list[Swap](), 0
     for swap in swaps:
         batch.append(swap)
         values += max(swap.source.video.numel(), swap.driver.video.numel())
-        if values >= BATCH_VALUES:
+        if values >= most:
             yield batch
             batch, values = [], 0
     if batch:

@@ -84,6 +84,14 @@ def test_batches_score_as_single_videos_do(name, monkeypatch):
     assert set(sizes) == {4, 3}
 
 
+def test_a_gpu_gets_larger_batches(model, puppets, monkeypatch):
+    sizes, reenact = [], model.reenact
+    monkeypatch.setattr(model, "reenact", lambda s, d: sizes.append(len(s)) or reenact(s, d))
+    monkeypatch.setattr("mtclib.evaluation.evaluate.device_of", lambda _: torch.device("cuda"))
+    mtclib.evaluate(model, puppets, judge=load_classifier(puppets), pairs=34)
+    assert set(sizes) == {32, 2}
+
+
 def test_clips_of_unequal_length_keep_their_answers_in_a_batch(model):
     class Uneven(Puppets):
         def for_scoring(self):

@@ -36,7 +36,7 @@ class ChangeEncoder(nn.Module):
 
     def __init__(self, units: int) -> None:
         super().__init__()
-        layers = convolutions((3, 16, 2), (16, 32, 2), (34, 32, 1), (32, 48, 2), (48, 64, 2))
+        layers = [*convolutions((3, 16, 2), (16, 32, 2), (34, 32, 1), (32, 48, 2), (48, 64, 2))]
         self.near, self.far = nn.Sequential(*layers[:2]), nn.Sequential(*layers[2:])
         self.top = nn.Sequential(nn.Linear(64, 96), nn.SiLU(), nn.Linear(96, units))
 

@@ -1,7 +1,7 @@
 """Blended people who talk, and the mixture of photographs and films on which the warp trains."""
 
 import json
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +30,13 @@ def london_split(split: str) -> list[str]:
     return {"val": names[:SMILING:2], "test": names[1:SMILING:2], "train": names[SMILING:]}[split]
 
 
-def blend_split(split: str) -> list[int]:
+@cache
+def blend_split(split: str) -> tuple[int, ...]:
     """The blends of a split. A blend is in the last split that one of its photographs is in."""
     rank = {name: i for i, each in enumerate(SPLITS) for name in london_split(each)}
     blends = json.loads(BLENDS.with_suffix(".json").read_text("utf-8"))
     splits = [SPLITS[max(rank[name] for name in blend["photographs"])] for blend in blends]
-    return [person for person, each in enumerate(splits) if each == split]
+    return tuple(person for person, each in enumerate(splits) if each == split)
 
 
 @lru_cache(160)
@@ -96,6 +97,7 @@ class Faces(Clips):
     """
 
     name, version, fps, crop, default_size = "faces", 2, 25.0, "face", 128
+    identity = ("person",)
 
     def __init__(
         self, split: str = "train", size: int = 128, frames: int = 32, clips: int = 400

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import mtclib
-from mtclib.data.clips import SPLITS
+from mtclib.data.clips import SPLITS, as_clips
 from mtclib.data.expressions import BLENDS
 from mtclib.data.face_art import POSE, posed
 from mtclib.data.faces import blend_split, chances, london_split
@@ -36,6 +36,11 @@ def test_a_swap_is_between_two_people():
     swaps = [*mtclib.dataset("faces", "val", size=16, frames=1, clips=22).swaps(60, 0)]
     assert len(swaps) == 60 and all(a.factors["person"] != b.factors["person"] for a, b, _ in swaps)
     assert next(mtclib.dataset("talkers", size=32, frames=1, clips=2).swaps(1, 0)).truth is None
+
+
+def test_a_plain_data_sets_factors_do_not_decide_its_pairs():
+    clips = as_clips([mtclib.Clip(torch.rand(2, 3, 8, 8), {"person": 0}) for _ in range(2)])
+    assert len([*clips.swaps(2, 0)]) == 2
 
 
 def test_a_blink_changes_the_eyes_alone():

@@ -160,7 +160,8 @@ class Expression:
         nearness = 1 - (torch.tensor(strengths)[:, None] * (KEYS - 1) - torch.arange(KEYS)).abs()
         frames = warp(self.picture, torch.tensordot(nearness.relu().float(), self.fields, 1))
         opened = (strengths > 0) & (self.shift[101, 1] - self.shift[96, 1] > 0.01 * SPAN)
-        paint_mouth(frames, self.marks, np.multiply.outer(strengths, self.shift), opened)
+        if opened.any():
+            paint_mouth(frames, self.marks, np.multiply.outer(strengths, self.shift), opened)
         return frames
 
 

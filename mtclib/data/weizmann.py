@@ -5,6 +5,7 @@ licence: publish scores from them, never frames.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -27,6 +28,14 @@ def wall_only(video: Tensor) -> Tensor:
     """Erase the person: blend each row between the first frame's left and right edges."""
     across = torch.linspace(0, 1, video.shape[-1])
     return torch.lerp(video[:1, ..., :1], video[:1, ..., -1:], across).expand_as(video)
+
+
+@cache
+def _frames(strip: Path) -> Tensor:
+    """The frames that lie side by side in a picture, as uint8 ``(T, 3, 64, 64)``."""
+    with Image.open(strip) as image:
+        pixels = torch.from_numpy(np.array(image.convert("RGB")))
+    return pixels.view(64, -1, 64, 3).permute(1, 3, 0, 2).contiguous()
 
 
 class Weizmann(Clips):
@@ -74,9 +83,7 @@ class Weizmann(Clips):
 
     def _read(self, person: int, action: int) -> Tensor:
         name = f"data/actions/{list(FOLDERS.values())[action]}/{8 * person + 2 * action:08}.jpg"
-        with Image.open(public_file("weizmann", name, self.root)) as image:
-            strip = torch.from_numpy(np.array(image.convert("RGB")))
-        return resize(strip.view(64, -1, 64, 3).permute(1, 3, 0, 2).contiguous() / 255, self.size)
+        return resize(_frames(public_file("weizmann", name, self.root)) / 255, self.size)
 
     def __len__(self) -> int:
         return len(self.clips)

@@ -119,7 +119,7 @@ def contrast(swap: Tensor, right: Tensor, wrong: Tensor) -> float:
 
 def colours(videos: Tensor) -> Tensor:
     """The quantiles of each channel, averaged over the frames. They ignore where things are."""
-    return videos.flatten(3).sort().values.mean(1)
+    return torch.from_numpy(np.sort(videos.flatten(3).numpy(force=True))).mean(1)  # torch's is slow
 
 
 def optical_flow(videos: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Test set-up for tests/ and book/, from whichever folder pytest starts in."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -24,6 +25,10 @@ def pytest_collectstart(collector):
     if collector.path.suffix == ".ipynb" and hasattr(collector, "skip_compare"):
         collector.skip_compare += ("stderr",)
         collector.sanitize_patterns.update(SANITISE)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection searches all that the tests have imported
 
 
 def pytest_itemcollected(item):

@@ -8,6 +8,7 @@ import argparse
 import copy
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import nbformat
@@ -64,13 +65,13 @@ def student_copy(notebook: NotebookNode) -> NotebookNode:
     return notebook
 
 
-def failures(notebook: NotebookNode) -> list[str]:
+def failures(notebook: NotebookNode) -> Iterator[str]:
     """Run the code up to the last check, without the experiments, and say what each error was."""
     cells = [c for c in notebook.cells if c.cell_type == "code" and "experiment" not in tags(c)]
     checks = [i for i, cell in enumerate(cells) if "check" in tags(cell)]
     if not checks:
         raise ValueError("This notebook has no cell tagged `check`. Is it an assignment?")
-    scope, found = {"__name__": "__main__"}, []
+    scope = {"__name__": "__main__"}
     for i, cell in enumerate(cells[: checks[-1] + 1]):
         try:
             exec(re.sub(r"^[%!].*", "", cell.source, flags=re.M), scope)  # less Colab's %pip
@@ -78,8 +79,7 @@ def failures(notebook: NotebookNode) -> list[str]:
             where = f"Check {checks.index(i) + 1}" if i in checks else f"Code cell {i + 1}"
             blank = isinstance(error, NotImplementedError)
             message = "the answer is still blank." if blank else error
-            found.append(f"{where}: {type(error).__name__}: {message}")
-    return found
+            yield f"{where}: {type(error).__name__}: {message}"
 
 
 def main() -> None:
@@ -90,7 +90,7 @@ def main() -> None:
     args = parser.parse_args()
     try:
         if args.command == "check":
-            found = failures(nbformat.read(args.notebook, 4))
+            found = list(failures(nbformat.read(args.notebook, 4)))
             print("\n".join(found) or "All checks pass.")
             sys.exit(bool(found))
         for name in args.names:

@@ -28,13 +28,12 @@ def read(name):
 def test_the_solution_passes_also_when_the_checks_are_run_again(name):
     notebook = read(name)
     notebook.cells += [cell for cell in notebook.cells if "check" in tags(cell)]
-    assert failures(notebook) == []
+    assert list(failures(notebook)) == []
 
 
 @each
 def test_a_blank_answer_fails(name):
-    found = failures(nbformat.read(FOLDER / f"{name}.ipynb", 4))
-    assert found and "still blank" in found[0]
+    assert "still blank" in next(failures(nbformat.read(FOLDER / f"{name}.ipynb", 4)))
 
 
 def answers(kind):
@@ -54,14 +53,14 @@ def failures_with(name, ours, theirs):
 
 @pytest.mark.parametrize(("name", "ours", "theirs", "told"), list(answers("wrong")))
 def test_a_wrong_answer_is_told_what_is_wrong(name, ours, theirs, told):
-    found = failures_with(name, ours, theirs)
-    assert found and told in found[0]
-    assert "AssertionError" in found[0] or told.endswith("Error")  # the answer itself crashes
+    first = next(failures_with(name, ours, theirs), None)
+    assert first and told in first
+    assert "AssertionError" in first or told.endswith("Error")  # the answer itself crashes
 
 
 @pytest.mark.parametrize(("name", "ours", "theirs"), list(answers("right")))
 def test_another_right_answer_passes(name, ours, theirs):
-    assert failures_with(name, ours, theirs) == []
+    assert list(failures_with(name, ours, theirs)) == []
 
 
 @each

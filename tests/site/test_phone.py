@@ -46,9 +46,24 @@ def test_the_pieces_make_up_the_formula(displayed):
     assert "".join(parts).replace("{}", "").replace(r"\displaystyle ", "") == f"a = -{SUM}"
 
 
-def test_an_awkward_page_is_readable_on_a_phone(browser, tmp_path):
-    (html,) = build_alone({"book/awkward.md": PAGE}, tmp_path)
-    page, errors = visit(browser, (tmp_path / html).as_uri(), "phone")
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    """The addresses of ``PAGE`` and of a small notebook, built together."""
+    printed = new_output("stream", name="stdout", text="A long line. " * 20)
+    cells = [
+        new_markdown_cell("# Cells"),
+        new_code_cell("plot()", outputs=[printed], metadata={"tags": ["hide-input"]}),
+        new_markdown_cell("> **Figure 3.1.** Look at $z$.\n\nSee Figure 3.1."),
+        new_code_cell("assert True", metadata={"tags": ["hide-cell"]}),
+    ]
+    notebook = new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
+    texts = {"book/awkward.md": PAGE, "book/cells.ipynb": nbformat.writes(notebook)}
+    folder = tmp_path_factory.mktemp("pages")
+    return {html.stem: (folder / html).as_uri() for html in build_alone(texts, folder)}
+
+
+def test_an_awkward_page_is_readable_on_a_phone(browser, pages):
+    page, errors = visit(browser, pages["awkward"], "phone")
     assert page.evaluate(FAULTS) == [] and errors == []
     assert page.locator(".number").inner_text() == "(S6)"
     tied = page.locator(".unbroken").evaluate_all("all => all.map(e => e.lastChild.data)")
@@ -65,17 +80,8 @@ def test_an_awkward_page_is_readable_on_a_phone(browser, tmp_path):
     page.close()
 
 
-def test_a_notebook_shows_its_captions_folds_and_printed_lines(browser, tmp_path):
-    printed = new_output("stream", name="stdout", text="A long line. " * 20)
-    cells = [
-        new_markdown_cell("# Cells"),
-        new_code_cell("plot()", outputs=[printed], metadata={"tags": ["hide-input"]}),
-        new_markdown_cell("> **Figure 3.1.** Look at $z$.\n\nSee Figure 3.1."),
-        new_code_cell("assert True", metadata={"tags": ["hide-cell"]}),
-    ]
-    notebook = new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
-    (html,) = build_alone({"book/cells.ipynb": nbformat.writes(notebook)}, tmp_path)
-    page, errors = visit(browser, (tmp_path / html).as_uri(), "phone")
+def test_a_notebook_shows_its_captions_folds_and_printed_lines(browser, pages):
+    page, errors = visit(browser, pages["cells"], "phone")
     assert page.evaluate(FAULTS) == [] and errors == []
     labels = page.locator("details.hide summary .collapsed").all_text_contents()
     assert labels == ["Show the code", "Check the solution in code"]

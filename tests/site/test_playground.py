@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -223,7 +224,9 @@ def test_a_stalled_download_says_so_and_may_still_end(live_site, browser, addres
         page.goto(address, wait_until="commit")
         page.get_by_text("Loading the models").wait_for()
         assert "JavaScript" not in page.locator("article").first.inner_text()
+        deadline = time.monotonic() + 180
         while not held:
+            assert time.monotonic() < deadline, f"the page never asked for {name}"
             page.wait_for_timeout(50)
         if name.endswith(".onnx"):  # each of the other files would put the warning off
             page.get_by_text("{:.1f} of {:.1f} MB".format(*megabytes(live_site))).wait_for()

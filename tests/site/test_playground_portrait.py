@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import subprocess
+from functools import cache
 
 import av
 import numpy as np
@@ -35,6 +36,7 @@ video.onerror = () => tell(0, 0);
 </script>"""
 
 
+@cache
 def acting(opening):
     """A driver at rest, or with its mouth open."""
     pixels = to_pixels(mtclib.dataset("faces").render(7, posed(open=opening)))[0]

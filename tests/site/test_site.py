@@ -12,7 +12,7 @@ import pytest
 from PIL import Image, ImageColor
 
 import mtclib
-from benchmarks.site import ROOT, build, served
+from benchmarks.site import ROOT, served
 from mtclib.models import MODELS
 from tools.diagrams.canvas import DARK, PAPER
 from tools.lookup import COMMANDS, TOPICS, glossary
@@ -145,14 +145,6 @@ def test_the_students_copies_download_and_no_solution_is_published(site, browser
             assert download.value.path().read_bytes() == copy.read_bytes()
     for path in [*site.glob("html/**/*.ipynb"), *site.glob("html/**/*.html")]:
         assert "BEGIN SOLUTION" not in path.read_text("utf-8"), path
-
-
-@pytest.fixture(scope="module")
-def published(tmp_path_factory):
-    """Built as the Pages workflow does, but with no npm on the PATH and nothing in the cache."""
-    folder = tmp_path_factory.mktemp("published")
-    github = {"COLAB_BRANCH": "colab", "GITHUB_REPOSITORY": "OWNER/NAME", "GITHUB_SHA": "abc123"}
-    return build(folder, **github, PATH=str(folder), MTCLIB_CACHE=str(folder))
 
 
 def test_the_book_builds_without_the_playgrounds_runtime_and_says_so(published, browser):

@@ -43,7 +43,8 @@ def is_found(photo: Image.Image, marks: np.ndarray, detect: face.Detector) -> bo
     return face.distance(box, np.array([x, y + 0.3 * span, 2.5 * span])) < 0.5
 
 
-def main() -> None:
+def counts() -> dict[str, dict[str, str]]:
+    """For each quartile of skin tone, its faces, and how many are found in each way."""
     classifier = face.cascade()
     detectors = {
         "": face.haar(),
@@ -63,8 +64,8 @@ def main() -> None:
         row = {column: f"{np.sum(np.take(hits, people))}" for column, hits in found.items()}
         name = f"{angles[people[0]]:.0f} to {angles[people[-1]]:.0f} degrees"
         table[name] = {"faces": str(len(people))} | row
-    print(aligned(table))
+    return table
 
 
 if __name__ == "__main__":
-    main()
+    print(aligned(counts()))

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import mtclib
+from benchmarks.faces import counts
 from mtclib.data.download import public_file
 from mtclib.data.expressions import london_photograph
 from mtclib.video import face
@@ -212,3 +213,17 @@ def test_opencv_is_given_no_path_since_on_windows_it_opens_only_ascii_ones(monke
     classifier = cv2.CascadeClassifier
     monkeypatch.setattr(cv2, "CascadeClassifier", lambda *path: classifier())
     assert len(face.haar()(talker)) == 1
+
+
+@pytest.mark.slow
+def test_faces_of_every_skin_tone_are_found_as_the_reference_page_says():
+    page = (Path(__file__).parents[2] / "book/reference/command-line.md").read_text("utf-8")
+    rows = [line.split("|")[2:-1] for line in page.splitlines() if "° to " in line[:12]]
+    for printed, found in zip(rows, counts().values(), strict=True):
+        faces, full, _, dim, dim_by_the_cascade = map(int, found.values())
+        assert list(map(int, printed)) == [
+            faces,
+            full,
+            dim,
+            pytest.approx(dim_by_the_cascade, abs=1),
+        ]

@@ -55,8 +55,9 @@ def train(
 
     Args:
         model: A name such as ``mtcvae``, a class, or an instance, which is trained in place.
-        data: A data set's name, a folder of videos, or any ``Dataset`` of clips or videos.
-        out: The run folder.
+        data: A data set's name, a folder of videos, or any ``Dataset`` whose items are clips
+            or float32 videos ``(T, 3, H, W)`` in [0, 1].
+        out: The run folder. Its ``log.csv`` gets each step's loss and unweighted terms.
         preset: ``small``, for a laptop and by default, or ``paper``, for a GPU.
         steps: How many steps in all. The default is the run's, or else the preset's.
         seed: Decides the first weights, the windows and the noise. The default is 0.
@@ -101,7 +102,7 @@ def fit(model: Model, clips: Clips, settings: Optimisation, seed: int, session: 
         optimiser = Optimiser(stage.parameters, settings)
         if run.optimiser:  # the run resumes in the middle of this stage
             optimiser.restore(run.optimiser)
-        # The same stage. It refuses a term with no gradient, and averages over the processes.
+        # Wrap the stage, to refuse a term with no gradient and to average over the processes.
         objective = processes.parallel(with_checked_terms(stage) if run.step == first else stage)
         with (
             closing(Windows(clips, model, stage.prepare, settings.augment)) as windows,

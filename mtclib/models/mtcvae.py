@@ -147,7 +147,7 @@ class MTCVAE(Model):
         return O * (logits.sigmoid() * centred).sum()
 
     def loss_weights(self, progress: float) -> dict[str, float]:
-        """The weight of each term: 1 for the reconstruction, λ for the blind one, β for the KLs."""
+        """The weights of (7). ``beta_motion``, which ``small`` sets, gives the motion its own β."""
         s = self.settings
         return {
             "reconstruction": 1.0,

@@ -70,7 +70,7 @@ class ShuffleFlow(Model):
             reconstruction = −log p(frame | x_t + noise), with Bernoulli pixels
             feature_size   = ‖x_t‖²
 
-        The paper gives ``feature_size`` no weight. It keeps the features from outgrowing the noise.
+        ``feature_size`` keeps the features from outgrowing the noise. Its weight is 0 in the paper.
         """
         frames = windows.flatten(0, 1)
         x = self.autoencoder.encode(frames)
@@ -87,6 +87,9 @@ class ShuffleFlow(Model):
         x is the features with noise, and z̃ the shuffled contents of :meth:`frame_codes`. A video's
         posterior ``q(z | x)`` is the normalised product of its frames' ``q(z | x_t)``. Its
         sample z serves only the KL term, since the flow sees z̃; so this loss is not a bound.
+
+        With ``motion_prior="detached"``, as in the ``small`` preset, p(w) here is N(0, I). A third
+        term, ``motion_prior``, then fits the learned prior to w, and leaves the flow alone.
         """
         x, q_frames = self._noisy_posterior(features)
         q = q_frames.product(1)

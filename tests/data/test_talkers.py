@@ -35,7 +35,8 @@ def test_no_training_clip_shows_a_person_who_is_kept_out(monkeypatch):
 def test_a_swap_is_between_two_people():
     swaps = [*mtclib.dataset("faces", "val", size=16, frames=1, clips=22).swaps(60, 0)]
     assert len(swaps) == 60 and all(a.factors["person"] != b.factors["person"] for a, b, _ in swaps)
-    assert next(mtclib.dataset("talkers", size=32, frames=1, clips=2).swaps(1, 0)).truth is None
+    filmed = mtclib.dataset("talkers", size=32, frames=1, clips=2, held_out=9)
+    assert next(filmed.swaps(1, 0)).truth is None
 
 
 def test_a_plain_data_sets_factors_do_not_decide_its_pairs():

@@ -150,11 +150,11 @@ def test_a_wrong_export_writes_nothing(tmp_path, monkeypatch, capsys, model, lin
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
-def test_a_graph_may_lie_beside_the_runs_own_model(tmp_path, monkeypatch, model):
+def test_a_graph_may_lie_beside_the_runs_own_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    model.save("run/model.safetensors")
+    Tinted(size=32).save("run/model.safetensors")
     (tmp_path / "run/checkpoint.safetensors").write_bytes(b"precious")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    assert main(["export", "run", "-o", "run/model.onnx", "--frames", "3"]) == 0
+    assert main(f"export run -o run/model.onnx --frames 3 --cls {__name__}:Tinted".split()) == 0
     assert onnxruntime.InferenceSession("run/model.onnx").get_outputs()[0].shape[1] == 3
     assert all(path.read_bytes() == content for path, content in before.items())

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import time
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -40,25 +41,33 @@ def address(site):
         yield f"{address}/html/book/playground.html"
 
 
-@pytest.fixture
-def live(live_site, browser, address):
+@contextmanager
+def loaded(browser, address, **options):
     """Opens the page, and afterwards checks that every request was answered by the site."""
-    pages, requests = [], []
-
-    def open_page(**options):
-        pages.append(page := browser.new_page(**options))
+    with browser.new_context(**options) as context:
+        page, requests = context.new_page(), []
         page.set_default_timeout(180_000)
         page.on("request", lambda request: requests.append(request))
         page.goto(address)
         page.locator("#player").wait_for()
-        return page
+        yield page
+        home = address.removesuffix("book/playground.html")
+        sent = [request for request in requests if not request.url.startswith("blob:")]
+        assert [r.url for r in sent if not (r.url.startswith(home) and r.response().ok)] == []
 
-    yield open_page
-    home = address.removesuffix("book/playground.html")
-    sent = [request for request in requests if not request.url.startswith("blob:")]
-    assert [r.url for r in sent if not (r.url.startswith(home) and r.response().ok)] == []
-    for page in pages:
-        page.close()
+
+@pytest.fixture(scope="module")
+def page(live_site, browser, address):
+    """One paused page, on which a reader tries one model after another."""
+    with loaded(browser, address, reduced_motion="reduce") as page:
+        yield page
+
+
+@pytest.fixture
+def live(live_site, browser, address):
+    """Opens a page of the test's own."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(loaded(browser, address, **options))
 
 
 def shown(page, name="swap"):
@@ -79,8 +88,8 @@ def levels(a, b):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_page_draws_what_pytorch_does(site, live, name):
-    page, model = live(reduced_motion="reduce"), mtclib.load(name)
+def test_the_page_draws_what_pytorch_does(site, page, name):
+    model = mtclib.load(name)
     page.select_option("[name=model]", name)
     for role, choices in (("source", SOURCE), ("driver", DRIVER | ACTIONS)):
         for factor, value in choices.items():
@@ -110,8 +119,8 @@ def test_the_page_draws_what_pytorch_does(site, live, name):
     assert page.locator("[name=amount] + output").inner_text() == "1.00"
 
 
-def test_a_chosen_person_and_expression_are_swapped_as_in_pytorch(live):
-    page, data = live(reduced_motion="reduce"), mtclib.dataset("expressions", "test")
+def test_a_chosen_person_and_expression_are_swapped_as_in_pytorch(page):
+    data = mtclib.dataset("expressions", "test")
     for words in ("animated photographs, not film", "(DeBruine and Jones, CC BY 4.0)"):
         expect(page.get_by_text(words)).to_be_visible()
     person, wanted, _ = next(row for row in data.rows if row[0] == swaps.PEOPLE[4])
@@ -136,6 +145,7 @@ def test_a_chosen_person_and_expression_are_swapped_as_in_pytorch(live):
     expect(page.locator("#swaps [name=note]")).to_contain_text("Training showed both")
     page.locator("#swaps [name=play]").click()
     expect(page.locator("#swaps [name=frame]")).not_to_have_value("9")
+    page.locator("#swaps [name=play]").click()
 
 
 def test_on_a_phone_it_plays_pauses_and_saves(live, tmp_path):

@@ -97,7 +97,7 @@ class Faces(Clips):
     """
 
     name, version, fps, crop, default_size = "faces", 2, 25.0, "face", 128
-    identity = ("person",)
+    unscored_content = ("person",)
 
     def __init__(
         self, split: str = "train", size: int = 128, frames: int = 32, clips: int = 400

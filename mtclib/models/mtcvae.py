@@ -147,7 +147,7 @@ class MTCVAE(Model):
         return O * (logits.sigmoid() * centred).sum()
 
     def loss_weights(self, progress: float) -> dict[str, float]:
-        """The weights of (7). ``beta_motion``, which ``small`` sets, gives the motion its own β."""
+        """The weights of (7). The ``small`` preset mostly gives the motion a β of its own."""
         s = self.settings
         return {
             "reconstruction": 1.0,

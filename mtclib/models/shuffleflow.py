@@ -88,8 +88,8 @@ class ShuffleFlow(Model):
         posterior ``q(z | x)`` is the normalised product of its frames' ``q(z | x_t)``. Its
         sample z serves only the KL term, since the flow sees z̃; so this loss is not a bound.
 
-        With ``motion_prior="detached"``, as in the ``small`` preset, p(w) here is N(0, I). A third
-        term, ``motion_prior``, then fits the learned prior to w, and leaves the flow alone.
+        With ``motion_prior="detached"``, which ``small`` sets for most data, p(w) here is N(0, I).
+        A third term, ``motion_prior``, then fits the learned prior to w, and leaves the flow alone.
         """
         x, q_frames = self._noisy_posterior(features)
         q = q_frames.product(1)

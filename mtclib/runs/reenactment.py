@@ -41,9 +41,9 @@ class Job(NamedTuple):
 
 
 def _resized(frame: Frames, shape: Shape) -> Frames:
-    return (
-        frame if frame.shape[1::-1] == shape else np.asarray(Image.fromarray(frame).resize(shape))
-    )
+    if (frame.shape[1], frame.shape[0]) == shape:
+        return frame
+    return np.asarray(Image.fromarray(frame).resize(shape))
 
 
 def _swap(net: Model, source: Path, driver: Path, show_driver: bool) -> Job:
